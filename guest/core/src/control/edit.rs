@@ -1,0 +1,116 @@
+//! Changes switches. Every change passes through here, so that each real one is stored, reported and
+//! noticed, and no other is.
+
+use serde_json::json;
+
+use super::{
+    on_or_off,
+    transaction::{Answer, Step, Transaction},
+};
+use crate::{
+    catalog::Tool,
+    policy::View,
+    records::{GLOBAL_KEY, Global, Notice, Switches, session_key},
+    text,
+};
+
+/// A notice names this many tools, and counts the rest.
+const MAX_NOTICED_NAMES: usize = 20;
+
+/// Whose record a change goes to.
+#[derive(Clone, Copy)]
+pub enum Level {
+    /// The session's own: its conversation's if it has one.
+    Session,
+    Scope,
+}
+
+pub struct Edit<'a, 'v> {
+    pub view: &'v View<'a>,
+    pub level: Level,
+    /// Tools that the person wants on. Any that stay off are reported.
+    pub wanted_on: &'v [&'a Tool],
+}
+
+impl<'a, 'v> Edit<'a, 'v> {
+    pub fn new(view: &'v View<'a>) -> Self {
+        Self { view, level: Level::Session, wanted_on: &[] }
+    }
+
+    pub fn apply(self, tx: &mut Transaction, change: impl FnOnce(&mut Switches, &mut Global)) -> Step<Answer> {
+        let language = tx.language;
+        let id = match self.level {
+            Level::Session => self.view.owner().id,
+            Level::Scope => self.view.scope.id,
+        };
+        let key = session_key(id);
+        tx.need([GLOBAL_KEY, &key])?;
+        let (old_switches, old_global): (Switches, Global) = (tx.read(&key)?, tx.read(GLOBAL_KEY)?);
+        let (mut switches, mut global) = (old_switches.clone(), old_global.clone());
+        change(&mut switches, &mut global);
+
+        let before = self.view.with_global(&old_global).with_switches(id, &old_switches);
+        let after = self.view.with_global(&global).with_switches(id, &switches);
+        let mut notices = differences(&before, &after);
+        let mut lines: Vec<String> = notices.iter().filter_map(|notice| summary(&after, notice)).collect();
+        let stuck: Vec<_> = self.wanted_on.iter().map(|tool| (&tool.name, after.decide(tool))).filter(|(_, r)| !r.is_on()).collect();
+        for (name, rule) in stuck.iter().take(MAX_NOTICED_NAMES) {
+            let reason = rule.reason(language);
+            lines.push(say!(language, "Not in effect: {name} stays off, because {reason}.", "未生效：{name} 仍然关闭，因为{reason}。"));
+        }
+        let unenforced: Vec<_> = stuck.iter().map(|(name, rule)| json!({"tool": name, "rule": rule.code()})).collect();
+
+        let (session_changed, global_changed) = (switches != old_switches, global != old_global);
+        if global.disabled != old_global.disabled {
+            // Other sessions see other tools, so this names what was switched, not what changed here.
+            notices = vec![
+                Notice::tools(false, global.disabled.difference(&old_global.disabled), MAX_NOTICED_NAMES),
+                Notice::tools(true, old_global.disabled.difference(&global.disabled), MAX_NOTICED_NAMES),
+            ].into_iter().flatten().collect();
+        }
+        let log = if session_changed { &mut switches.notices } else { &mut global.notices };
+        notices.into_iter().for_each(|notice| log.push(notice));
+        if session_changed {
+            tx.write(&key, &switches)?;
+        }
+        if global_changed {
+            tx.write(GLOBAL_KEY, &global)?;
+        }
+        let shown = text::line(id, 300);
+        lines.push(match (session_changed, global_changed) {
+            (true, _) => say!(language, "Saved for {shown}.", "已保存到 {shown}。"),
+            (false, true) => say!(language, "Saved for all sessions.", "已保存，适用于所有会话。"),
+            (false, false) => say!(language, "Nothing changed for {shown}.", "{shown} 没有变化。"),
+        });
+        let data = json!({"changed": session_changed || global_changed, "session": id, "unenforced": unenforced});
+        Ok(Answer { data, text: lines.join("\n") })
+    }
+}
+
+fn differences<'a>(before: &View<'a>, after: &View<'a>) -> Vec<Notice> {
+    let mut flipped: Vec<&Tool> = after.state.catalog.tools().filter(|tool| before.is_on(tool) != after.is_on(tool)).collect();
+    flipped.sort_unstable_by_key(|tool| &tool.name);
+    let tools = |on| Notice::tools(on, flipped.iter().filter(|tool| after.is_on(tool) == on).map(|t| &t.name), MAX_NOTICED_NAMES);
+    let notices = [
+        (before.gateway_on() != after.gateway_on()).then(|| Notice::Gateway(after.gateway_on())),
+        (before.guest() != after.guest()).then(|| Notice::Guest(after.guest())),
+        tools(false),
+        tools(true),
+        (before.skills() != after.skills()).then_some(Notice::Skills),
+    ];
+    notices.into_iter().flatten().collect()
+}
+
+/// What the person who made the change reads.
+fn summary(view: &View<'_>, notice: &Notice) -> Option<String> {
+    let language = view.language();
+    Some(match notice {
+        Notice::Gateway(on) => say!(language, "Gateway: ", "网关：") + &on_or_off(language, *on),
+        Notice::Guest(on) => say!(language, "Guest mode: ", "访客模式：") + &on_or_off(language, *on),
+        Notice::Tools { on, names, more } => {
+            let (state, names) = (on_or_off(language, *on), super::notices::named(names, *more));
+            say!(language, "Now {state}: {names}", "现为{state}：{names}")
+        }
+        Notice::Remind(_) | Notice::Skills => return None,
+    })
+}

@@ -1,0 +1,150 @@
+//! The tools of a session as data, filtered and paged for a panel.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{
+    activity,
+    transaction::{Answer, Step, Transaction},
+    tree,
+};
+use crate::{
+    assembly,
+    catalog::Tool,
+    find::MAX_LIMIT,
+    guard::has_standing_approval,
+    policy::{Rule, View},
+    records::{Activity, Mode},
+    search::{Index, Search, Unranked},
+    text,
+};
+
+const DEFAULT_LIMIT: u32 = 200;
+/// Besides names that contain what was typed, a search shows hits that score this share of the best.
+const MIN_SHARE_OF_BEST: f32 = 0.4;
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct List {
+    query: String,
+    /// A provider group or a source.
+    group: Option<String>,
+    offset: u32,
+    limit: Option<u32>,
+}
+
+pub fn row(view: &View<'_>, tool: &Tool) -> Value {
+    let (language, rule) = (view.language(), view.decide(tool));
+    json!({
+        "name": tool.name,
+        "source": tool.source,
+        "group": view.state.catalog.group_of(&tool.name).map(|group| &group.id),
+        "summary": text::first_sentence(&tool.description),
+        "on": rule.is_on(),
+        "rule": rule.code(),
+        "reason": rule.reason(language),
+        "remedy": rule.remedy(language, &tool.name),
+        "locked": rule.is_locked(),
+        "switch": view.owner().switches.tools.get(&tool.name),
+        "disabledGlobally": view.global.disabled.contains(&tool.name),
+        "needsApproval": tool.traits(view.state).needs_approval && !has_standing_approval(view, tool),
+    })
+}
+
+pub fn state(view: &View<'_>) -> Value {
+    let mode = &view.owner().switches.mode;
+    let judged = view.session.has("turns");
+    let grouped = !view.global.user_groups.is_empty();
+    let modes = [("default", true), ("groups", grouped), ("auto", judged), ("smart", judged && grouped)];
+    json!({
+        "session": view.owner().id,
+        "scope": view.scope.id,
+        "workspace": view.workspace(),
+        "gateway": view.gateway_on(),
+        "guest": view.guest(),
+        "guestForced": view.guest_forced(),
+        "mode": mode.name(),
+        "modeGroups": if let Mode::Groups(names) = mode { json!(names) } else { json!([]) },
+        "modes": modes.iter().filter(|(_, possible)| *possible).map(|(name, _)| name).collect::<Vec<_>>(),
+        "userGroups": view.global.user_groups.keys().collect::<Vec<_>>(),
+        "warnings": tree::guest_warning(view, view.guest()).into_iter().collect::<Vec<_>>(),
+    })
+}
+
+pub fn list(tx: &Transaction, view: &View<'_>, index: &mut Option<Index>, request: &List) -> Step<Answer> {
+    let activity = tx.try_read::<Activity>(&activity::key(view.scope.id))?.unwrap_or_default();
+    let all = view.tools();
+    let mut tools = matching(view, index, &all, request.query.trim())?;
+    tools.retain(|tool| request.group.as_ref().is_none_or(|id| view.in_group(tool, id)));
+
+    let mut counts: BTreeMap<&str, [usize; 2]> = BTreeMap::new();
+    if request.query.trim().is_empty() && request.group.is_none() {
+        counts.extend(view.state.catalog.sources.keys().filter_map(|id| view.group_id(id)).map(|id| (id, [0, 0])));
+    }
+    for tool in &tools {
+        let [total, enabled] = counts.entry(&tool.source).or_default();
+        (*total, *enabled) = (*total + 1, *enabled + usize::from(view.is_on(tool)));
+    }
+    let switch = |id: &str| view.owner().switches.groups.get(id);
+    let sources = counts.iter().map(|(&id, [total, enabled])| {
+        let info = view.state.catalog.sources.get(id).map(|source| &source.info);
+        json!({
+            "id": id, "total": total, "enabled": enabled, "on": view.group_is_on(id), "switch": switch(id),
+            "kind": info.map(|info| &info.kind), "state": info.map(|info| &info.state), "detail": info.and_then(|info| info.detail.as_ref()),
+        })
+    });
+    let groups = view.state.catalog.groups.values().map(|group| {
+        json!({
+            "id": group.id, "title": group.title, "origin": group.origin, "total": group.tools.len(),
+            "on": view.group_is_on(&group.id), "switch": switch(&group.id),
+        })
+    });
+    let page = tools.iter().skip(request.offset as usize).take(request.limit.unwrap_or(DEFAULT_LIMIT).min(MAX_LIMIT) as usize);
+    Ok(json!({
+        "state": state(view),
+        "total": tools.len(),
+        "enabled": counts.values().map(|[_, enabled]| enabled).sum::<usize>(),
+        "sources": sources.collect::<Vec<_>>(),
+        "groups": groups.collect::<Vec<_>>(),
+        "tools": page.map(|tool| row(view, tool)).collect::<Vec<_>>(),
+        "blocked": activity.blocked,
+        "lastBlocked": activity.last_blocked,
+        "definitions": definition_sizes(view, &all),
+    })
+    .into())
+}
+
+/// Without a query, all tools by source. With one, the best first, on or off.
+fn matching<'a>(view: &View<'a>, index: &mut Option<Index>, all: &[(&'a Tool, Rule<'a>)], query: &str) -> Step<Vec<&'a Tool>> {
+    let mut tools: Vec<&Tool> = all.iter().map(|(tool, _)| *tool).collect();
+    if query.is_empty() {
+        tools.sort_by_key(|tool| &tool.source);
+        return Ok(tools);
+    }
+    let search = Search { query, count: all.len(), vector: Some(&[]), typing: true };
+    let hits = match Index::of(index, &view.state.catalog).search(view, &search, |tool| view.decide(tool) != Rule::OutsideCeiling) {
+        Ok(hits) => hits,
+        Err(Unranked::NeedVector(_)) => Vec::new(),
+        Err(Unranked::Failed(failure)) => return Err(failure.into()),
+    };
+    let floor = hits.first().map_or(0.0, |best| best.score * MIN_SHARE_OF_BEST);
+    let mut found: Vec<&Tool> = hits.iter().filter(|hit| hit.score >= floor).map(|hit| hit.tool).collect();
+    let (listed, typed): (rustc_hash::FxHashSet<&str>, _) = (found.iter().map(|tool| tool.name.as_str()).collect(), query.to_lowercase());
+    found.extend(tools.into_iter().filter(|tool| tool.name.to_lowercase().contains(&typed) && !listed.contains(tool.name.as_str())));
+    Ok(found)
+}
+
+/// Estimated tokens of the tool definitions in each model request.
+fn definition_sizes(view: &View<'_>, tools: &[(&Tool, Rule<'_>)]) -> Value {
+    // Its keys and punctuation.
+    const ENVELOPE_TOKENS: usize = 11;
+    let size = |parts: [&String; 3]| ENVELOPE_TOKENS + parts.map(|part| text::tokens(part)).iter().sum::<usize>();
+    let of_tool = |(tool, _): &(&Tool, Rule<'_>)| size([&tool.name, &tool.description, &tool.schema]);
+    let meta: usize = assembly::meta_tools(view).iter().map(|tool| size([&tool.name, &tool.description, &tool.input_schema])).sum();
+    json!({
+        "withGateway": meta + tools.iter().filter(|(tool, _)| assembly::is_direct(view, tool)).map(of_tool).sum::<usize>(),
+        "withoutGateway": tools.iter().filter(|(_, rule)| rule.is_on()).map(of_tool).sum::<usize>(),
+    })
+}

@@ -1,0 +1,83 @@
+//! Takes in switches that another program stored. It runs once for each origin, and replaces nothing.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Deserialize;
+use serde_json::json;
+
+use super::transaction::{Answer, Step, Transaction};
+use crate::{
+    records::{GLOBAL_KEY, Global, Mode, Selection, Switches, TEMPLATES_KEY, Template, Templates, session_key},
+    text,
+};
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Migration {
+    origin: String,
+    sessions: BTreeMap<String, Session>,
+    disabled: BTreeSet<String>,
+    defaults: Template,
+    templates: BTreeMap<String, Template>,
+    user_groups: BTreeMap<String, Selection>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Session {
+    gateway_off: bool,
+    guest: bool,
+    tools: BTreeMap<String, bool>,
+    groups: BTreeMap<String, bool>,
+    mode: Mode,
+}
+
+/// Adds the entries whose keys are free, and notes those that differ from what is there.
+fn merge<T: PartialEq>(into: &mut BTreeMap<String, T>, from: BTreeMap<String, T>, skipped: &mut Vec<String>) {
+    for (key, value) in from {
+        match into.get(&key) {
+            Some(present) => skipped.extend((*present != value).then_some(key)),
+            None => _ = into.insert(key, value),
+        }
+    }
+}
+
+pub fn migrate(tx: &mut Transaction, migration: Migration) -> Step<Answer> {
+    let Migration { origin, sessions, disabled, defaults, templates, user_groups } = migration;
+    let marker = format!("migrated/{origin}");
+    if tx.exists(&marker)? {
+        return Ok(json!({"migrated": false, "skipped": []}).into());
+    }
+    tx.need(sessions.keys().map(|id| session_key(id)).chain([GLOBAL_KEY, TEMPLATES_KEY].map(str::to_owned)))?;
+    let mut skipped = Vec::new();
+    for (id, session) in sessions {
+        // Several programs may each have held part of one session's switches. Off wins.
+        tx.update(&session_key(&id), |switches: &mut Switches| {
+            switches.gateway_off |= session.gateway_off;
+            switches.guest |= session.guest;
+            for (own, theirs) in [(&mut switches.tools, session.tools), (&mut switches.groups, session.groups)] {
+                theirs.into_iter().for_each(|(name, on)| *own.entry(name).or_insert(on) &= on);
+            }
+            if switches.mode == Mode::Default {
+                switches.mode = session.mode;
+            }
+        })?;
+        // Even "nothing is off" is a record, and keeps the defaults out.
+        let switches: Switches = tx.read(&session_key(&id))?;
+        tx.write(&session_key(&id), &switches)?;
+    }
+    tx.update(GLOBAL_KEY, |global: &mut Global| {
+        global.disabled.extend(disabled);
+        global.defaults.tools.extend(defaults.tools);
+        global.defaults.guest |= defaults.guest;
+        merge(&mut global.user_groups, user_groups, &mut skipped);
+    })?;
+    tx.update(TEMPLATES_KEY, |Templates(all)| merge(all, templates, &mut skipped))?;
+    tx.write_bytes(&marker, Some(Vec::new()))?;
+    let mut text = say!(tx.language, "Imported the state of {origin}.", "已导入 {origin} 的状态。");
+    if !skipped.is_empty() {
+        let names = text::list(&skipped);
+        text += &say!(tx.language, " Skipped, since the names are taken: {names}", "因名称已被占用而跳过：{names}");
+    }
+    Ok(Answer { data: json!({"migrated": true, "skipped": skipped}), text })
+}

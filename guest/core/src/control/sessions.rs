@@ -1,0 +1,111 @@
+//! Lists stored sessions, and picks the one that a command line means.
+
+use std::cmp::Reverse;
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{
+    ago, table,
+    transaction::{Answer, Step, Transaction},
+};
+use crate::{
+    api::Failure,
+    guard::path_text,
+    records::{Record, SEEN_PREFIX, Seen, Switches, session_key},
+    text,
+};
+
+const DEFAULT_LIMIT: usize = 200;
+
+#[derive(Deserialize)]
+pub struct List {
+    limit: Option<usize>,
+}
+
+#[derive(Deserialize)]
+pub struct Select {
+    name: Option<String>,
+    /// The current folder, fully resolved.
+    directory: Option<String>,
+}
+
+/// Most recently used first.
+fn all(tx: &Transaction) -> Step<Vec<(&str, Seen)>> {
+    let readable = tx.under(SEEN_PREFIX)?.into_iter().filter_map(|(id, stored)| Some((id, Seen::decode(stored).ok()?)));
+    let mut sessions: Vec<_> = readable.collect();
+    sessions.sort_by_key(|(_, seen)| Reverse(seen.last_used));
+    Ok(sessions)
+}
+
+fn described(id: &str, seen: &Seen) -> Value {
+    let mut data = json!(seen);
+    data["id"] = id.into();
+    data
+}
+
+fn rows(tx: &Transaction, sessions: &[(&str, Seen)]) -> String {
+    let heading = say!(tx.language, "SESSION|CLIENT|LAST USED|WORKSPACE", "会话|客户端|最近使用|工作区");
+    let rows = sessions.iter().map(|(id, seen)| {
+        vec![(*id).to_owned(), seen.client.clone(), ago(tx, seen.last_used), seen.workspace.clone().unwrap_or_default()]
+    });
+    table([heading.split('|').map(str::to_owned).collect()].into_iter().chain(rows))
+}
+
+pub fn list(tx: &Transaction, request: &List) -> Step<Answer> {
+    let sessions = all(tx)?;
+    let (total, shown) = (sessions.len(), &sessions[..sessions.len().min(request.limit.unwrap_or(DEFAULT_LIMIT))]);
+    tx.need(shown.iter().map(|(id, _)| session_key(id)))?;
+    let mut data = Vec::new();
+    for (id, seen) in shown {
+        let mut session = described(id, seen);
+        session["guest"] = json!(tx.try_read::<Switches>(&session_key(id))?.ok().map(|switches| switches.guest));
+        data.push(session);
+    }
+    let text = match total - shown.len() {
+        _ if total == 0 => say!(tx.language, "No sessions yet. One appears when a client first connects.", "还没有会话。客户端首次连接后就会出现。"),
+        0 => rows(tx, shown),
+        more => format!("{}\n(+{more})", rows(tx, shown)),
+    };
+    Ok(Answer { data: json!({"total": total, "sessions": data}), text })
+}
+
+/// The session and its scope, outermost first, as the host must open them.
+pub fn select(tx: &Transaction, request: &Select) -> Step<Answer> {
+    let language = tx.language;
+    if let Some(name) = &request.name {
+        let key = format!("{SEEN_PREFIX}{name}");
+        if !tx.exists(&key)? {
+            let name = text::line(name, 300);
+            return Err(failure!(language, "unknown-session", "There is no session \"{name}\".", "没有名为“{name}”的会话。").into());
+        }
+        let seen: Seen = tx.read(&key)?;
+        let scope = seen.scope.as_ref().map(|id| tx.read(&format!("{SEEN_PREFIX}{id}")).map(|seen| described(id, &seen)));
+        let lineage: Vec<Value> = scope.transpose()?.into_iter().chain([described(name, &seen)]).collect();
+        return Ok(json!({"lineage": lineage}).into());
+    }
+    let holds_directory = |seen: &Seen| {
+        seen.workspace.as_ref().zip(request.directory.as_ref()).is_some_and(|(root, here)| path_text::below(root, here).is_some())
+    };
+    let scopes = all(tx)?.into_iter().filter(|(_, seen)| seen.scope.is_none());
+    let (here, elsewhere): (Vec<_>, Vec<_>) = scopes.partition(|(_, seen)| holds_directory(seen));
+    let choices = |sessions: &[(&str, Seen)]| rows(tx, &sessions[..sessions.len().min(20)]);
+    Err(match here.as_slice() {
+        [(id, seen)] => return Ok(json!({"lineage": [described(id, seen)]}).into()),
+        [] if elsewhere.is_empty() => failure!(
+            language,
+            "no-session",
+            "No client has connected yet, so there is no session to act on. To set one up ahead, name it with --session.",
+            "还没有客户端连接过，没有可操作的会话。如需预先设置，请用 --session 指定名称。",
+        ),
+        [] => Failure::new(
+            "no-session",
+            say!(language, "No session works in this folder. Choose one with --session:\n", "没有会话在此目录中工作。请用 --session 选择：\n") + &choices(&elsewhere),
+        ),
+        several => Failure::new(
+            "ambiguous-session",
+            say!(language, "Several sessions work in this folder. Choose one with --session:\n", "有多个会话在此目录中工作。请用 --session 选择：\n") + &choices(several),
+        ),
+    }
+    .into())
+}

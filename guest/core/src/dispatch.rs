@@ -1,0 +1,115 @@
+//! Reads the arguments of `call_tool`, and explains wrong ones well enough for one retry.
+
+use serde_json::{Map, Value};
+
+use crate::{
+    Gateway,
+    api::{Failure, Invocation},
+    catalog::Tool,
+    language::Language,
+    meta_tools,
+    policy::{Rule, View},
+    schema::{self, Mismatch},
+    text,
+};
+
+impl Gateway {
+    /// `dispatch.resolve`
+    pub fn resolve(&self, session: &str, arguments: &str) -> Result<Invocation, Failure> {
+        let view = View::new(&self.state, session)?;
+        let language = view.language();
+        let (name, mut arguments) = open_envelope(language, arguments)?;
+        if meta_tools::is_meta(&name) {
+            return Err(failure!(language, "meta-tool", "Call {name} directly, not through call_tool.", "请直接调用 {name}，不要经由 call_tool。"));
+        }
+        let (tool, rule) = view.resolve(&name).map_err(|failure| with_suggestions(&view, &name, failure))?;
+        // The guard refuses a tool that is off; its schema is not for the model to see.
+        if rule.is_on() {
+            let input_schema = tool.parsed_schema();
+            schema::decode_stringified(&input_schema, &input_schema, &mut arguments, 0);
+            if arguments.as_object().is_some_and(|fields| !schema::missing(&input_schema, fields).is_empty()) {
+                let (name, advice) = (&tool.name, advice(language, tool, &causes(language, &input_schema, &arguments)));
+                return Err(failure!(language, "invalid-arguments", "{name} was not run. {advice}", "{name} 未执行。{advice}"));
+            }
+        }
+        Ok(Invocation { tool: tool.name.clone(), arguments: arguments.to_string() })
+    }
+
+    /// `dispatch.explain`
+    pub fn explain(&self, session: &str, call: &Invocation, error: &str) -> Option<String> {
+        let view = View::new(&self.state, session).ok()?;
+        let (tool, _) = view.resolve(&call.tool).ok().filter(|(_, rule)| rule.is_on())?;
+        let causes = causes(view.language(), &tool.parsed_schema(), &serde_json::from_str(&call.arguments).ok()?);
+        let error = text::prefix(error, 500).to_lowercase();
+        let blames_arguments =
+            ["-32602", "invalid_args", "invalid argument", "invalid param", "validation"].iter().any(|sign| error.contains(sign));
+        (blames_arguments || !causes.is_empty()).then(|| advice(view.language(), tool, &causes))
+    }
+}
+
+/// Adds near names and the state of unready sources to "there is no such tool".
+pub fn with_suggestions(view: &View<'_>, name: &str, mut failure: Failure) -> Failure {
+    if failure.code == Rule::OutsideCeiling.code() {
+        failure.message += &view.did_you_mean(name, Rule::is_on);
+        failure.message += &say!(view.language(), " Search with find_tools.", "请用 find_tools 检索。");
+        failure.message.extend(crate::find::unready_note(view).map(|note| format!("\n{note}")));
+    }
+    failure
+}
+
+/// The target's name, and its arguments as an object.
+fn open_envelope(language: Language, json: &str) -> Result<(String, Value), Failure> {
+    let invalid = |cause: String| {
+        failure!(
+            language,
+            "invalid-arguments",
+            "Nothing was run: {cause}. Send {{\"tool_name\": \"...\", \"arguments\": {{...}}}}.",
+            "未执行任何工具：{cause}。请发送 {{\"tool_name\": \"...\", \"arguments\": {{...}}}}。",
+        )
+    };
+    let mut outer = serde_json::from_str::<Option<Map<String, Value>>>(json)
+        .map_err(|error| invalid(schema::cause(&error)))?
+        .unwrap_or_default();
+    let name = match outer.shift_remove("tool_name") {
+        Some(Value::String(name)) if !name.trim().is_empty() => name.trim().to_owned(),
+        _ => return Err(invalid(say!(language, "tool_name is missing or is not a name", "缺少 tool_name，或它不是一个名称"))),
+    };
+    let inner = match outer.shift_remove("arguments").unwrap_or_default() {
+        Value::String(text) if text.trim().is_empty() => Value::Null,
+        Value::String(text) => serde_json::from_str(&text)
+            .map_err(|error| invalid(say!(language, "arguments is not valid JSON ({error})", "arguments 不是有效的 JSON（{error}）")))?,
+        other => other,
+    };
+    // Keys beside `tool_name` are the arguments if there are no others. Otherwise their meaning is a guess.
+    match inner {
+        Value::Null => Ok((name, Value::Object(outer))),
+        Value::Object(fields) if fields.is_empty() => Ok((name, Value::Object(outer))),
+        Value::Object(_) if outer.is_empty() => Ok((name, inner)),
+        Value::Object(_) => {
+            let stray = text::list(outer.keys());
+            Err(invalid(say!(language, "{stray} must be inside arguments", "{stray} 应放在 arguments 里")))
+        }
+        _ => Err(invalid(say!(language, "arguments is not an object", "arguments 不是对象"))),
+    }
+}
+
+fn causes(language: Language, input_schema: &Value, arguments: &Value) -> Vec<String> {
+    let mut found = Vec::new();
+    schema::mismatches(input_schema, input_schema, arguments, "", &mut found);
+    let describe = |(path, mismatch)| match mismatch {
+        Mismatch::Missing => say!(language, "{path} is required", "缺少 {path}"),
+        Mismatch::Unknown => say!(language, "{path} is not a parameter", "没有 {path} 这个参数"),
+        Mismatch::Expected(wanted) => say!(language, "{path} must be {wanted}", "{path} 应为 {wanted}"),
+    };
+    found.into_iter().map(describe).collect()
+}
+
+fn advice(language: Language, tool: &Tool, causes: &[String]) -> String {
+    let (name, input_schema) = (&tool.name, &tool.schema);
+    let causes = if causes.is_empty() { String::new() } else { format!(": {}", text::list(causes)) };
+    say!(
+        language,
+        "Check the arguments{causes}.\nSchema of {name}: {input_schema}",
+        "请检查参数{causes}。\n{name} 的 schema：{input_schema}",
+    )
+}

@@ -1,0 +1,112 @@
+//! Lays out one page of tools within the token budget: first details fold, then names are cut.
+
+use serde::Deserialize;
+
+use crate::{catalog::Tool, policy::View, schema, text};
+
+const MAX_INSTRUCTION_BYTES: usize = 2000;
+/// Set aside for the closing lines.
+const FOOTER_TOKENS: usize = 80;
+
+#[derive(Clone, Copy, Default, Deserialize, PartialEq)]
+#[serde(rename_all = "lowercase")]
+pub enum Detail {
+    Name,
+    Brief,
+    Params,
+    #[default]
+    #[serde(other)]
+    Full,
+}
+
+pub struct Page<'a, 'v> {
+    pub view: &'v View<'a>,
+    pub detail: Detail,
+    pub offset: usize,
+    pub limit: usize,
+    pub notes: Vec<String>,
+}
+
+impl Page<'_, '_> {
+    /// `all` starts at the first result, whatever the offset.
+    pub fn render(&self, all: &[&Tool]) -> String {
+        let language = self.view.language();
+        let budget = self.view.state.settings.search.result_token_budget as usize;
+        let rest = all.get(self.offset..).unwrap_or_default();
+        let tools = &rest[..rest.len().min(self.limit)];
+        // Notes take at most a quarter, at a token a byte or less.
+        let notes = self.notes.join("\n");
+        let notes = if text::tokens(&notes) > budget / 4 { text::line(&notes, budget / 2) } else { notes };
+        let mut room = budget.saturating_sub(FOOTER_TOKENS + text::tokens(&notes));
+
+        let cost = |entry: &str| text::tokens(entry) + 1;
+        let mut entries: Vec<String> = Vec::new();
+        for tool in tools {
+            let Some(left) = room.checked_sub(cost(&tool.name)) else { break };
+            room = left;
+            entries.push(tool.name.clone());
+        }
+        let mut detailed = 0;
+        if self.detail != Detail::Name && entries.len() == tools.len() {
+            for (at, tool) in tools.iter().enumerate() {
+                let is_first_of_source = all[..self.offset + at].iter().all(|earlier| earlier.source != tool.source);
+                let entry = self.entry(tool, is_first_of_source);
+                let Some(left) = (room + cost(&tool.name)).checked_sub(cost(&entry)) else { break };
+                (room, entries[at], detailed) = (left, entry, at + 1);
+            }
+        }
+
+        let (shown, folded) = (entries.len(), entries.len() - detailed);
+        let next = self.offset + shown;
+        let mut footer = vec![notes];
+        if self.detail != Detail::Name && folded > 0 {
+            footer.push(say!(
+                language,
+                "{folded} shown by name only, to stay within {budget} tokens. Ask for them with names, or with detail \"params\".",
+                "为不超过 {budget} token，有 {folded} 个只列出名称。可用 names 单独查询，或改用 detail \"params\"。",
+            ));
+        }
+        if shown == 0 && !tools.is_empty() {
+            footer.push(say!(language, "Not even one name fits in {budget} tokens.", "{budget} token 连一个名称也放不下。"));
+        } else if shown < rest.len() {
+            footer.push(say!(language, "For more, repeat with offset {next}.", "还有更多，请用 offset {next} 继续。"));
+        } else if shown == 0 && (self.offset > 0 || self.notes.is_empty()) {
+            let total = all.len();
+            footer.push(say!(language, "Nothing to show: there are {total} results.", "没有可显示的内容：共 {total} 条结果。"));
+        }
+        footer.retain(|line| !line.is_empty());
+        let (details, names) = entries.split_at(detailed);
+        let parts = [details.join("\n\n"), names.join("\n"), footer.join("\n")];
+        parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n")
+    }
+
+    fn entry(&self, tool: &Tool, is_first_of_source: bool) -> String {
+        let (language, name) = (self.view.language(), &tool.name);
+        let mut entry = match self.detail {
+            Detail::Name => return name.clone(),
+            Detail::Brief => return format!("{name}: {}", text::first_sentence(&tool.description)),
+            Detail::Params => format!("## {name}\n{}{}", text::line(&tool.description, 1000), self.parameters(tool)),
+            Detail::Full => format!("## {name}\n{}\nSchema: {}", tool.description.trim(), tool.schema),
+        };
+        let source = self.view.state.catalog.sources.get(&tool.source).filter(|_| is_first_of_source);
+        if let Some(advice) = source.and_then(|source| source.info.instructions.as_deref()).filter(|a| !a.trim().is_empty()) {
+            let (id, advice) = (&tool.source, text::line(advice, MAX_INSTRUCTION_BYTES));
+            entry += &say!(language, "\nNotes from {id}: {advice}", "\n{id} 的说明：{advice}");
+        }
+        entry
+    }
+
+    fn parameters(&self, tool: &Tool) -> String {
+        let input_schema = tool.parsed_schema();
+        let lines = schema::properties(&input_schema).map(|(name, property)| {
+            let types = schema::types(schema::resolved(&input_schema, property)).unwrap_or(vec!["any"]).join(" | ");
+            let required = match schema::required(&input_schema).any(|required| required == name) {
+                true => say!(self.view.language(), ", required", "，必填"),
+                false => String::new(),
+            };
+            let line = format!("\n- {name} ({types}{required}): {}", text::first_sentence(schema::description(property)));
+            line.trim_end_matches([':', ' ']).to_owned()
+        });
+        lines.collect()
+    }
+}

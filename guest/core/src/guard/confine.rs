@@ -1,0 +1,260 @@
+//! Guest mode's path check. Each mention becomes every absolute path that a tool could make of it;
+//! the host resolves those, and all must end inside the workspace.
+
+use std::collections::BTreeSet;
+
+use percent_encoding::percent_decode_str;
+use rustc_hash::FxHashMap;
+use serde_json::Value;
+
+use super::{
+    mentions::{Kind, Mentions},
+    path_text::{self as path, SEPARATORS},
+};
+use crate::{
+    api::{Call, Failure, Location, Target, Verdict},
+    catalog::Tool,
+    language::Language,
+    policy::View,
+    schema, text,
+};
+
+/// How many paths the host resolves for one call.
+const MAX_PROBES: usize = 20_000;
+/// Files and folders that make a client or git run something later. Tools may read but not write them.
+const RUNS_LATER: &[&str] = &[
+    ".claude", ".claude.json", ".codeium", ".codex", ".cursor", ".dsh", ".gemini", ".git", ".gitconfig", ".githooks", ".husky",
+    ".mcp.json", ".opencode", ".vscode", ".zed", "claude_desktop_config.json", "mcp.json", "mcp_config.json", "opencode.json",
+    "opencode.jsonc",
+];
+const READING_VERBS: &[&str] = &["cat", "find", "get", "glob", "grep", "list", "ls", "read", "search", "show", "stat", "tree", "view"];
+const WRITING_VERBS: &[&str] = &["and", "create", "delete", "edit", "move", "or", "replace", "save", "update", "write"];
+
+enum Objection {
+    Outside,
+    Unresolvable,
+    /// A form that the tool, and not the system, would expand or that belongs to another system.
+    Form,
+    Glob,
+    Relative,
+    Omitted,
+    Remote,
+    Protected,
+    RunsLater,
+}
+
+/// An absolute path to resolve, and the text that it came from.
+struct Probe<'a> {
+    path: String,
+    mention: &'a str,
+    /// The text is probably not a path, so it only matters if it names something that exists.
+    only_if_existing: bool,
+}
+
+struct Confinement<'a> {
+    language: Language,
+    tool: &'a Tool,
+    workspace: &'a str,
+    working_directory: &'a str,
+    location: &'a Location,
+    reads_only: bool,
+}
+
+pub fn check(view: &View<'_>, tool: &Tool, call: &Call) -> Result<(), Verdict> {
+    let (language, name) = (view.language(), &tool.name);
+    let refuse = |cause: String| {
+        Verdict::Deny(failure!(language, "guest-path", "Guest mode refused {name}: {cause}.", "访客模式拒绝了 {name}：{cause}。"))
+    };
+    let (Some(workspace), Some(working_directory)) = (view.workspace(), view.working_directory()) else {
+        return Err(refuse(say!(language, "this session has no workspace", "本会话没有工作区")));
+    };
+    let arguments: Value = serde_json::from_str(&call.arguments).map_err(|error| refuse(schema::cause(&error)))?;
+    let unknown = Location::Local(Vec::new());
+    let location = view.state.catalog.sources.get(&tool.source).map_or(&unknown, |source| &source.info.location);
+    let confinement = Confinement { language, tool, workspace, working_directory, location, reads_only: reads_only(tool) };
+
+    let mentions = Mentions::new(tool, &arguments);
+    let probes = confinement.probes(&mentions, &arguments)?;
+    if probes.len() > MAX_PROBES {
+        return Err(refuse(say!(language, "it names more than {MAX_PROBES} possible paths", "它包含超过 {MAX_PROBES} 个可能的路径")));
+    }
+    if probes.is_empty() {
+        return Ok(());
+    }
+    let protected = &view.state.protected_paths;
+    if call.paths.is_empty() {
+        let wanted = probes.into_iter().map(|probe| probe.path).chain([workspace.to_owned()]).chain(protected.iter().cloned());
+        return Err(Verdict::NeedPaths(wanted.collect::<BTreeSet<_>>().into_iter().collect()));
+    }
+    let targets = call.paths.iter().map(|resolved| (resolved.path.as_str(), &resolved.target)).collect();
+    Ok(confinement.judge(&probes, protected, &targets)?)
+}
+
+fn reads_only(tool: &Tool) -> bool {
+    let words = text::words(tool.bare_name());
+    let has = |verbs: &[&str]| words.iter().any(|word| verbs.contains(&word.as_str()));
+    !has(WRITING_VERBS) && (tool.hints("readOnlyHint") || words.first().is_some_and(|word| READING_VERBS.contains(&word.as_str())))
+}
+
+/// The ways in which a tool might read `text` before it treats it as a path.
+fn readings(text: &str, kind: Kind) -> BTreeSet<String> {
+    let trimmed = text.trim().trim_matches(['"', '\'']);
+    let option_value = trimmed.strip_prefix('-').and_then(|option| option.split_once('=')).map(|(_, value)| value);
+    let listed = trimmed.split([',', ';', '\n']).map(str::trim).filter(|item| {
+        kind == Kind::Path && (path::is_absolute(item) || item.starts_with('~') || path::climbs(item))
+    });
+    let whole = [text, trimmed].into_iter().chain(option_value).chain(trimmed.strip_prefix('@')).chain(listed);
+    let decoded = percent_decode_str(trimmed).decode_utf8_lossy().into_owned();
+    whole.map(str::to_owned).chain([decoded]).filter(|reading| !reading.is_empty()).collect()
+}
+
+/// Whether text that no field calls a path still plainly is one.
+fn looks_like_a_path(text: &str) -> bool {
+    let last = text.rsplit(SEPARATORS).next().unwrap_or_default();
+    let has_extension = last.rsplit_once('.').is_some_and(|(_, e)| (1..=5).contains(&e.len()) && e.chars().all(char::is_alphabetic));
+    let one_word_with_folders = text.contains(SEPARATORS) && !text.contains(char::is_whitespace);
+    path::is_absolute(text)
+        || path::climbs(text)
+        || matches!(text, "~" | ".")
+        || (one_word_with_folders && (has_extension || text.starts_with(['.', '~', '$', '%'])))
+}
+
+impl Confinement<'_> {
+    fn probes<'m>(&self, mentions: &'m Mentions, arguments: &Value) -> Result<Vec<Probe<'m>>, Failure> {
+        let mut probes = Vec::new();
+        if let Some(parameter) = mentions.omitted(arguments) {
+            match self.location {
+                Location::Local(_) => return Err(self.refusal(Objection::Omitted, parameter)),
+                Location::Workspace => {
+                    probes.push(Probe { path: self.working_directory.to_owned(), mention: ".", only_if_existing: false });
+                }
+                Location::Remote => {}
+            }
+        }
+        let paths = mentions.found.iter().filter(|(_, kind)| *kind == Kind::Path);
+        let directories: Vec<String> = paths.map(|(text, _)| path::join(self.working_directory, text)).collect();
+        for (mention, kind) in &mentions.found {
+            for reading in readings(mention, *kind) {
+                let found = self.candidates(&reading, *kind, &directories).map_err(|why| self.refusal(why, mention))?;
+                probes.extend(found.into_iter().map(|(path, only_if_existing)| Probe { path, mention, only_if_existing }));
+            }
+            if probes.len() > MAX_PROBES {
+                break;
+            }
+        }
+        Ok(probes)
+    }
+
+    /// The absolute paths that `text` may mean, each with whether it only matters if it exists.
+    fn candidates(&self, text: &str, kind: Kind, directories: &[String]) -> Result<Vec<(String, bool)>, Objection> {
+        let lower = text::prefix(text, 64).to_lowercase();
+        let url = path::url(text);
+        let is_file_url = lower.starts_with("file:") && !lower.starts_with("file: ") || lower.contains(":file:");
+        if text.contains('\0') || is_file_url || url.is_some_and(|(_, rest)| rest.starts_with(SEPARATORS)) {
+            return Err(Objection::Form);
+        }
+        // A tool that writes would take a URL in a path field for a relative path.
+        let is_web_address = url.is_some() && (kind != Kind::Path || (self.reads_only && !path::climbs(text)));
+        let is_no_name = kind == Kind::Maybe && (text.contains('\n') || path::components(text).any(|part| part.len() > 255));
+        if is_web_address || is_no_name {
+            return Ok(Vec::new());
+        }
+        let kind = if kind == Kind::Maybe && looks_like_a_path(text) { Kind::Path } else { kind };
+        if kind != Kind::Maybe {
+            self.check_form(text)?;
+        }
+        let glob = path::split_glob(text).filter(|_| kind != Kind::Maybe);
+        if glob.is_some_and(|(_, rest)| path::glob_may_leave(rest)) {
+            return Err(Objection::Glob);
+        }
+
+        let here = [(self.working_directory, false)];
+        let bases: Vec<(&str, bool)> = match (self.location, kind) {
+            (Location::Remote, _) if path::is_absolute(text) || path::climbs(text) => return Err(Objection::Remote),
+            (Location::Remote, _) => Vec::new(),
+            _ if path::is_absolute(text) => here.into(),
+            (Location::Local(_), Kind::Path) => return Err(Objection::Relative),
+            (Location::Local(_), Kind::Glob) if directories.is_empty() => return Err(Objection::Relative),
+            (_, Kind::Glob) if !directories.is_empty() => directories.iter().map(|directory| (directory.as_str(), false)).collect(),
+            (Location::Local(likely), _) => likely.iter().map(|base| (base.as_str(), true)).chain(here).collect(),
+            (Location::Workspace, _) => here.into(),
+        };
+        let literal = glob.map(|(fixed, _)| fixed).into_iter().chain((glob.is_none() || kind == Kind::Path).then_some(text));
+        let joined = literal.flat_map(|text| bases.iter().map(move |&(base, doubtful)| (path::join(base, text), doubtful)));
+        // `link/..` is one place to the system, and another to a tool that tidies the text first.
+        let tidied = |full: &str| (path::climbs(full) || full.contains('\\')).then(|| path::normalized(full));
+        Ok(joined.flat_map(|(full, doubtful)| tidied(&full).into_iter().chain([full]).map(move |p| (p, doubtful))).collect())
+    }
+
+    fn check_form(&self, text: &str) -> Result<(), Objection> {
+        let on_windows = path::has_drive(self.workspace);
+        let is_variable = text.starts_with('$') || (text.starts_with('%') && text[1..].split(SEPARATORS).next().is_some_and(|v| v.ends_with('%')));
+        let is_foreign = match on_windows {
+            true => text.starts_with(SEPARATORS) || (path::has_drive(text) && !path::is_absolute(text)),
+            false => text.starts_with('\\') || path::has_drive(text),
+        };
+        if text.starts_with('~') || is_variable || text.contains("${") || is_foreign { Err(Objection::Form) } else { Ok(()) }
+    }
+
+    fn judge(&self, probes: &[Probe<'_>], protected: &[String], targets: &FxHashMap<&str, &Target>) -> Result<(), Failure> {
+        let place = |path: &str| match targets.get(path) {
+            Some(Target::Existing(real)) => Some((real.as_str(), true)),
+            Some(Target::Absent(real)) => Some((real.as_str(), false)),
+            Some(Target::Unresolvable) | None => None,
+        };
+        let Some((root, true)) = place(self.workspace) else { return Err(self.refusal(Objection::Unresolvable, self.workspace)) };
+        // Compared without case, which some file systems ignore.
+        let protected: Vec<String> = protected.iter().map(|path| place(path).map_or(path.as_str(), |p| p.0).to_lowercase()).collect();
+
+        probes.iter().try_for_each(|probe| {
+            let refuse = |why| Err(self.refusal(why, probe.mention));
+            let Some((real, exists)) = place(&probe.path) else { return refuse(Objection::Unresolvable) };
+            if probe.only_if_existing && !exists {
+                return Ok(());
+            }
+            let Some(parts) = path::below(root, real) else { return refuse(Objection::Outside) };
+            let folded = real.to_lowercase();
+            let may_move_it = !self.reads_only && !parts.is_empty();
+            if protected.iter().any(|own| path::below(own, &folded).is_some() || (may_move_it && path::below(&folded, own).is_some())) {
+                return refuse(Objection::Protected);
+            }
+            // The name as given counts too: a config may be a link to a file with an innocent name.
+            let given = path::below(self.workspace, &probe.path).unwrap_or_default();
+            let runs_later = |part: &&str| RUNS_LATER.contains(&part.trim_end_matches(['.', ' ']).to_lowercase().as_str());
+            if !self.reads_only && (parts.iter().chain(&given).any(runs_later) || folded.ends_with("/zed/settings.json")) {
+                return refuse(Objection::RunsLater);
+            }
+            Ok(())
+        })
+    }
+
+    fn refusal(&self, objection: Objection, mention: &str) -> Failure {
+        let (language, name, workspace) = (self.language, &self.tool.name, self.workspace);
+        let cause = match objection {
+            Objection::Outside => say!(language, "is outside the workspace", "在工作区之外"),
+            Objection::Unresolvable => say!(language, "cannot be resolved", "无法解析"),
+            Objection::Form => say!(language, "is not a plain path on this system", "不是本系统上的普通路径"),
+            Objection::Glob => say!(language, "is a pattern that may leave the workspace", "是可能越出工作区的模式"),
+            Objection::Relative => say!(
+                language,
+                "is relative, and this tool may start it elsewhere; give an absolute path",
+                "是相对路径，而此工具的起点可能在别处；请给出绝对路径",
+            ),
+            Objection::Omitted => say!(
+                language,
+                "was left out, and this tool's default may lie elsewhere; give an absolute path",
+                "没有给出，而此工具的默认位置可能在别处；请给出绝对路径",
+            ),
+            Objection::Remote => say!(language, "is a local path, and this server is remote", "是本地路径，而此服务器在远端"),
+            Objection::Protected => say!(language, "holds toolgate's own files", "含有 toolgate 自己的文件"),
+            Objection::RunsLater => say!(language, "belongs to git or a client, and may only be read", "属于 git 或客户端的配置，只能读取"),
+        };
+        let mention = text::line(mention, 300);
+        failure!(
+            language,
+            "guest-path",
+            "Guest mode refused {name}: \"{mention}\" {cause}. The workspace is {workspace}.",
+            "访客模式拒绝了 {name}：“{mention}”{cause}。工作区是 {workspace}。",
+        )
+    }
+}

@@ -1,0 +1,134 @@
+//! Finds every string in a call's arguments that a tool might use as a path.
+
+use serde_json::Value;
+
+use crate::{catalog::Tool, schema, text};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Kind {
+    /// The field's name or schema says that it is a path.
+    Path,
+    /// A pattern, matched below another path of the same call.
+    Glob,
+    /// Any other text that is not prose.
+    Maybe,
+}
+
+/// Fields are told apart by the last word of their name.
+const PATH_WORDS: &[&str] = &["file", "filename", "filepath", "path", "pathname"];
+const DIRECTORY_WORDS: &[&str] = &["cwd", "dir", "directorie", "directory", "dirname", "folder", "root", "workdir"];
+const GLOB_WORDS: &[&str] = &["exclude", "glob", "include", "pattern"];
+const PROSE_WORDS: &[&str] = &[
+    "answer", "body", "comment", "content", "description", "html", "instruction", "justification", "markdown", "message",
+    "note", "observation", "prompt", "query", "question", "reason", "regex", "replacement", "str", "string", "summary",
+    "text", "thought", "title",
+];
+/// These name a path when the tool works on files.
+const END_WORDS: &[&str] = &["dest", "destination", "dst", "from", "input", "output", "source", "src", "target", "to"];
+const FILE_VERBS: &[&str] = &["copy", "cp", "link", "move", "mv", "rename", "symlink", "unzip", "zip"];
+
+fn is_one_of(word: &str, list: &[&str]) -> bool {
+    list.contains(&word) || word.strip_suffix('s').is_some_and(|one| list.contains(&one))
+}
+
+pub struct Mentions {
+    input_schema: Value,
+    works_on_files: bool,
+    /// The tool's `pattern` is a regular expression.
+    greps: bool,
+    pub found: Vec<(String, Kind)>,
+}
+
+impl Mentions {
+    pub fn new(tool: &Tool, arguments: &Value) -> Self {
+        let name = text::words(tool.bare_name());
+        let named = |list| name.iter().any(|word| is_one_of(word, list));
+        let mut mentions = Self {
+            input_schema: tool.parsed_schema(),
+            works_on_files: named(PATH_WORDS) || named(DIRECTORY_WORDS) || named(FILE_VERBS),
+            greps: named(&["grep", "ripgrep"]),
+            found: Vec::new(),
+        };
+        let mut found = Vec::new();
+        mentions.walk(arguments, &mentions.input_schema, Some(Kind::Maybe), &mut found);
+        mentions.found = found;
+        mentions
+    }
+
+    /// `kind` is that of the nearest enclosing field; none for prose.
+    fn walk(&self, value: &Value, field_schema: &Value, kind: Option<Kind>, found: &mut Vec<(String, Kind)>) {
+        let field_schema = schema::resolved(&self.input_schema, field_schema);
+        match (value, kind) {
+            (Value::Object(fields), _) => {
+                for (name, field) in fields {
+                    let property = &field_schema["properties"][name];
+                    // A map may be keyed by path, as in `{"files": {"a.txt": "..."}}`.
+                    if property.is_null() {
+                        let keyed_by_path = kind == Some(Kind::Path) && name.contains(['.', '/', '\\']);
+                        found.push((name.clone(), if keyed_by_path { Kind::Path } else { Kind::Maybe }));
+                    }
+                    self.walk(field, property, self.kind_of(name, property), found);
+                }
+            }
+            (Value::Array(items), _) => items.iter().for_each(|item| self.walk(item, &field_schema["items"], kind, found)),
+            (Value::String(string), Some(own)) => {
+                let embedded = string.trim_start().starts_with(['{', '[', '"']).then(|| serde_json::from_str(string).ok());
+                if let Some(embedded) = embedded.flatten() {
+                    self.walk(&embedded, field_schema, kind, found);
+                    // Where a path is wanted, a tool may also take the text as it stands.
+                    if own != Kind::Path {
+                        return;
+                    }
+                }
+                found.push((string.clone(), own));
+            }
+            _ => {}
+        }
+    }
+
+    fn kind_of(&self, name: &str, property: &Value) -> Option<Kind> {
+        let words = text::words(name);
+        let last = words.last().map_or("", |word| word.trim_end_matches(|c: char| c.is_ascii_digit()));
+        let description = schema::description(property);
+        let opening = text::words(text::prefix(description, 60));
+        let place = |word: &String| is_one_of(word, PATH_WORDS) || is_one_of(word, DIRECTORY_WORDS);
+        let opens_with_path = |within| opening.iter().take(within).any(|word| is_one_of(word, &["path", "directory", "folder"]));
+        let is_regex = self.greps || description.contains("regex") || description.to_lowercase().contains("regular expression");
+
+        if property.get("enum").is_some() {
+            Some(Kind::Maybe)
+        } else if words.last().is_some_and(place) || property["format"].as_str().is_some_and(|f| f.ends_with("path")) {
+            Some(Kind::Path)
+        } else if is_one_of(last, PROSE_WORDS) {
+            opens_with_path(1).then_some(Kind::Path)
+        } else if is_one_of(last, GLOB_WORDS) {
+            (!(is_regex && name == "pattern")).then_some(Kind::Glob)
+        } else if is_one_of(last, PATH_WORDS)
+            || words.iter().any(|word| word == "path")
+            || (last == "name" && words.iter().any(place))
+            || (self.works_on_files && is_one_of(last, END_WORDS))
+            || opens_with_path(4)
+            || text::prefix(description, 36).contains("路径")
+        {
+            Some(Kind::Path)
+        } else {
+            Some(Kind::Maybe)
+        }
+    }
+
+    /// A path parameter that the call leaves to the tool's own default.
+    pub fn omitted(&self, arguments: &Value) -> Option<&str> {
+        let gives_a_path = self.found.iter().any(|(text, kind)| *kind == Kind::Path && !text.trim().is_empty());
+        let is_blank = |value: &Value| {
+            value.is_null() || value.as_str().is_some_and(|s| s.trim().is_empty()) || value.as_array().is_some_and(Vec::is_empty)
+        };
+        let omitted = schema::properties(&self.input_schema).find(|(name, property)| {
+            let is_directory = text::words(name).last().is_some_and(|word| is_one_of(word, DIRECTORY_WORDS));
+            self.kind_of(name, property) == Some(Kind::Path)
+                && (schema::admits(property, "string") || schema::admits(property, "array"))
+                && is_blank(&arguments[name.as_str()])
+                && (!gives_a_path || is_directory || property.get("default").is_some_and(|default| !is_blank(default)))
+        });
+        omitted.map(|(name, _)| name.as_str())
+    }
+}

@@ -1,0 +1,57 @@
+//! Recognises tools that run code or start agents, by name and by schema.
+
+use serde_json::Value;
+
+use crate::{schema, text};
+
+/// A name with one of these words is enough.
+const RUNNERS: &[&str] = &[
+    "applescript", "bash", "cmd", "cordis", "eval", "exec", "interpreter", "osascript", "powershell", "pwsh", "ralph",
+    "repl", "sh", "shell", "spawn", "ssh", "subagent", "subprocess", "terminal", "tmux", "zsh",
+];
+/// A name that is only this.
+const WHOLE_NAMES: &[&str] = &["agent", "delegate", "execute", "node", "python", "run", "task", "workflow"];
+/// A name with one of these verbs and one of [`RUNNABLE`].
+const VERBS: &[&str] =
+    &["delegate", "dispatch", "evaluate", "execute", "inject", "install", "interact", "invoke", "launch", "run", "start", "trigger"];
+const RUNNABLE: &[&str] = &[
+    "agent", "app", "application", "binary", "browser", "build", "cell", "cli", "code", "command", "container", "dependency",
+    "file", "function", "javascript", "job", "js", "lambda", "macro", "node", "notebook", "package", "page", "pipeline",
+    "process", "program", "python", "script", "server", "snippet", "sql", "task", "test", "workflow",
+];
+/// Parameters that hold something to run, whatever the tool is called.
+const CODE_PARAMETERS: &[&str] = &["argv", "cmd", "cmdline", "command", "executable", "javascript", "js", "script", "shell"];
+/// Parameters that hold something to run if their description, or the tool's name, says so.
+const MAYBE_CODE_PARAMETERS: &[&str] = &["code", "expression", "function", "program", "snippet", "source"];
+const CODE_WORDS: &[&str] =
+    &["eval", "evaluate", "execute", "executed", "javascript", "lua", "python", "run", "shell", "typescript"];
+
+fn any_of(words: &[String], list: &[&str]) -> bool {
+    words.iter().any(|word| list.contains(&word.as_str()) || word.strip_suffix('s').is_some_and(|one| list.contains(&one)))
+}
+
+pub fn runs_code(name: &str, input_schema: &Value) -> bool {
+    let words = text::words(name);
+    let by_name = any_of(&words, RUNNERS)
+        || (words.len() == 1 && WHOLE_NAMES.contains(&words[0].as_str()))
+        || (any_of(&words, VERBS) && any_of(&words, RUNNABLE))
+        || (["执行", "运行"].iter().any(|verb| name.contains(verb)) && ["命令", "代码", "脚本"].iter().any(|n| name.contains(n)));
+    by_name || takes_code(input_schema, any_of(&words, CODE_WORDS), 0)
+}
+
+fn takes_code(object: &Value, name_suggests_code: bool, depth: usize) -> bool {
+    schema::properties(object).any(|(name, property)| {
+        let words = text::words(name);
+        let last = &words[words.len().saturating_sub(1)..];
+        let description = schema::description(property);
+        let described_as_code = any_of(&text::words(description), CODE_WORDS) || description.contains("执行");
+        // A fixed choice, such as an editor's `command: view | create`, is not code.
+        let is_free_text = property.get("enum").is_none() && (schema::admits(property, "string") || schema::admits(property, "array"));
+        let holds_code = any_of(last, CODE_PARAMETERS)
+            || words == ["command", "line"]
+            || words.first().is_some_and(|word| word == "subagent")
+            || (any_of(last, MAYBE_CODE_PARAMETERS) && (name_suggests_code || described_as_code));
+        (is_free_text && holds_code)
+            || (depth < 4 && [property, &property["items"]].iter().any(|inner| takes_code(inner, name_suggests_code, depth + 1)))
+    })
+}

@@ -1,0 +1,128 @@
+//! The little that toolgate reads from JSON Schema. Tools remain the judges of their own arguments.
+
+use serde_json::{Map, Value};
+
+/// How deeply arguments are compared with their schema.
+const MAX_DEPTH: usize = 16;
+
+/// What serde says went wrong, without a position in text that the reader never saw.
+pub fn cause(error: &serde_json::Error) -> String {
+    let message = error.to_string();
+    crate::text::line(message.rsplit_once(" at line ").map_or(message.as_str(), |(cause, _)| cause), 300)
+}
+
+pub fn properties(schema: &Value) -> impl Iterator<Item = (&String, &Value)> {
+    schema["properties"].as_object().into_iter().flatten()
+}
+
+pub fn required(schema: &Value) -> impl Iterator<Item = &str> {
+    schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str)
+}
+
+pub fn description(schema: &Value) -> &str {
+    schema["description"].as_str().unwrap_or_default()
+}
+
+fn alternatives(schema: &Value) -> impl Iterator<Item = &Value> {
+    ["anyOf", "oneOf"].into_iter().filter_map(|key| schema[key].as_array()).flatten()
+}
+
+/// The types that `schema` allows. None: it does not say.
+pub fn types(schema: &Value) -> Option<Vec<&str>> {
+    match &schema["type"] {
+        Value::String(one) => Some(vec![one]),
+        Value::Array(several) => Some(several.iter().filter_map(Value::as_str).collect()),
+        _ => alternatives(schema).map(types).collect::<Option<Vec<_>>>().filter(|all| !all.is_empty()).map(|all| all.concat()),
+    }
+}
+
+pub fn admits(schema: &Value, kind: &str) -> bool {
+    types(schema).is_none_or(|types| types.contains(&kind))
+}
+
+fn type_of(value: &Value) -> &'static str {
+    match value {
+        Value::Null => "null",
+        Value::Bool(_) => "boolean",
+        Value::Number(number) if number.as_f64().is_some_and(|n| n.fract() == 0.0) => "integer",
+        Value::Number(_) => "number",
+        Value::String(_) => "string",
+        Value::Array(_) => "array",
+        Value::Object(_) => "object",
+    }
+}
+
+fn has_type(schema: &Value, value: &Value) -> bool {
+    admits(schema, type_of(value)) || (value.is_number() && admits(schema, "number"))
+}
+
+/// Follows a reference within the document, and unwraps "this or null".
+pub fn resolved<'a>(root: &'a Value, mut schema: &'a Value) -> &'a Value {
+    for _ in 0..MAX_DEPTH {
+        let reference = schema["$ref"].as_str().and_then(|to| root.pointer(to.strip_prefix('#')?));
+        let mut real = alternatives(schema).filter(|alternative| alternative["type"] != "null");
+        match (reference, real.next(), real.next()) {
+            (Some(next), ..) | (None, Some(next), None) => schema = next,
+            _ => break,
+        }
+    }
+    schema
+}
+
+/// Decodes each string that holds JSON of the type that the schema wants, where it excludes a string.
+pub fn decode_stringified(root: &Value, schema: &Value, value: &mut Value, depth: usize) {
+    let schema = resolved(root, schema);
+    if let Some(text) = value.as_str().filter(|_| !admits(schema, "string"))
+        && let Some(decoded) = serde_json::from_str(text).ok().filter(|decoded| has_type(schema, decoded))
+    {
+        *value = decoded;
+    }
+    match value {
+        _ if depth == MAX_DEPTH || !schema.is_object() => {}
+        Value::Object(fields) => fields.iter_mut().for_each(|(name, field)| {
+            decode_stringified(root, &schema["properties"][name], field, depth + 1);
+        }),
+        Value::Array(items) => items.iter_mut().for_each(|item| decode_stringified(root, &schema["items"], item, depth + 1)),
+        _ => {}
+    }
+}
+
+/// The required properties that `fields` lacks and that have no default to fall back on.
+pub fn missing<'a>(schema: &'a Value, fields: &Map<String, Value>) -> Vec<&'a str> {
+    required(schema).filter(|name| !fields.contains_key(*name) && schema["properties"][*name].get("default").is_none()).collect()
+}
+
+/// One way in which a value departs from its schema.
+pub enum Mismatch {
+    Missing,
+    Unknown,
+    /// What was expected instead.
+    Expected(String),
+}
+
+/// Where `value` plainly departs from `schema`, by path.
+pub fn mismatches(root: &Value, schema: &Value, value: &Value, path: &str, found: &mut Vec<(String, Mismatch)>) {
+    if found.len() >= 10 || path.len() > 200 || !schema.is_object() || (value.is_null() && admits(schema, "null")) {
+        return;
+    }
+    let schema = resolved(root, schema);
+    let child = |name: &str| if path.is_empty() { name.to_owned() } else { format!("{path}.{name}") };
+    if !has_type(schema, value) {
+        found.push((path.to_owned(), Mismatch::Expected(types(schema).unwrap_or_default().join(" | "))));
+    } else if schema["enum"].as_array().is_some_and(|choices| !choices.contains(value)) {
+        found.push((path.to_owned(), Mismatch::Expected(schema["enum"].to_string())));
+    } else if let Value::Object(fields) = value {
+        found.extend(missing(schema, fields).into_iter().map(|name| (child(name), Mismatch::Missing)));
+        for (name, field) in fields {
+            match schema["properties"].get(name) {
+                Some(property) => mismatches(root, property, field, &child(name), found),
+                None if schema["additionalProperties"] == false => found.push((child(name), Mismatch::Unknown)),
+                None => {}
+            }
+        }
+    } else if let Value::Array(items) = value {
+        for (at, item) in items.iter().enumerate() {
+            mismatches(root, &schema["items"], item, &format!("{path}[{at}]"), found);
+        }
+    }
+}

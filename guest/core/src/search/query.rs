@@ -1,0 +1,230 @@
+//! Reads a query as concepts: things that it mentions, each with the terms that could stand for it.
+
+use std::sync::LazyLock;
+
+use rustc_hash::FxHashMap;
+
+use super::{
+    analysis::{self, Piece},
+    chinese,
+    postings::Postings,
+    spelling,
+    vocabulary::{Gram, TermId},
+};
+use crate::catalog::Catalog;
+
+const SYNONYM: f32 = 0.5;
+const RELATIVE: f32 = 0.5;
+const CORRECTION: f32 = 0.5;
+const JOINED: f32 = 0.8;
+const HALF: f32 = 0.4;
+const HAN_CHARACTER: f32 = 0.3;
+const HAN_PAIR: f32 = 0.3;
+const GLOSS: f32 = 0.6;
+/// Each later gloss of a word counts this much of the one before.
+const GLOSS_DECAY: f32 = 0.9;
+const SPELLED_GLOSS: f32 = 0.2;
+/// Numbers, and the words inside paths, addresses and quotes, are mostly arguments and not the task.
+const LITERAL: f32 = 0.5;
+/// A stand-in counts as at most this much rarer than the word that it stands for.
+const RARITY_SLACK: f32 = 1.0;
+/// Among more words than this, an unknown one is a name and not a slip.
+const MAX_WORDS_CORRECTED: usize = 12;
+
+static SYNONYMS: LazyLock<FxHashMap<String, Vec<String>>> = LazyLock::new(|| {
+    let mut table: FxHashMap<String, Vec<String>> = FxHashMap::default();
+    for line in include_str!("../../data/synonyms.txt").lines() {
+        let stems: Vec<String> = line.split(' ').filter_map(analysis::stem).collect();
+        for stem in &stems {
+            table.entry(stem.clone()).or_default().extend(stems.iter().filter(|other| *other != stem).cloned());
+        }
+    }
+    table
+});
+
+/// Terms with their weights. A tool scores by the one that suits it best.
+pub type Concept = Vec<(TermId, f32)>;
+
+pub struct Query {
+    pub concepts: Vec<Concept>,
+    /// It is in Chinese or pinyin, which an English embedding model would misread.
+    pub chinese: bool,
+}
+
+#[derive(Eq, Hash, PartialEq)]
+enum Mention {
+    Stem(String),
+    /// Two words that a tool may write as one.
+    Joined(String),
+    HanWord(String),
+    /// The English for a Chinese word.
+    Gloss(String),
+    /// The English for the words with this spelling in pinyin.
+    SpelledGloss(String),
+    Gram(Gram),
+}
+
+/// Mentions with their counts, in order of first appearance.
+#[derive(Default)]
+struct Mentions(FxHashMap<Mention, (usize, f32)>);
+
+impl Mentions {
+    fn add(&mut self, mention: Mention, count: f32) {
+        let order = self.0.len();
+        self.0.entry(mention).or_insert((order, 0.0)).1 += count;
+    }
+
+    fn add_han(&mut self, run: &str) {
+        for word in chinese::segment(run).into_iter().filter(|word| !analysis::is_stop_word(word)) {
+            let inner = chinese::inner_words(word);
+            let translated = if chinese::glosses(word).next().is_some() { vec![word] } else { inner.clone() };
+            let doubt = if word.chars().count() == 1 { HAN_CHARACTER } else { 1.0 };
+            translated.into_iter().for_each(|word| self.add(Mention::Gloss(word.to_owned()), doubt));
+            inner.into_iter().chain([word]).for_each(|word| self.add(Mention::HanWord(word.to_owned()), 1.0));
+        }
+        run.chars().for_each(|c| self.add(Mention::Gram(Gram::Han(c)), 1.0));
+        run.chars().zip(run.chars().skip(1)).for_each(|(a, b)| self.add(Mention::Gram(Gram::HanPair(a, b)), 1.0));
+    }
+}
+
+fn is_literal(chunk: &str) -> bool {
+    chunk.contains(['/', '\\', '@']) || chunk.starts_with(|c: char| c.is_ascii_digit())
+}
+
+pub struct Reader<'a> {
+    pub postings: &'a Postings,
+    pub catalog: &'a Catalog,
+}
+
+impl Reader<'_> {
+    pub fn read(&self, text: &str) -> Query {
+        let text = analysis::fold(text);
+        let mut mentions = Mentions::default();
+        let mut runs: Vec<String> = Vec::new();
+        let mut previous: Option<&str> = None;
+        let (mut han_characters, mut words) = (0, 0);
+        for chunk in text.split_whitespace() {
+            let count = if is_literal(chunk) { LITERAL * LITERAL } else { 1.0 };
+            for piece in analysis::pieces(chunk) {
+                match piece {
+                    Piece::Han(run) => {
+                        han_characters += run.chars().count();
+                        mentions.add_han(run);
+                    }
+                    Piece::Run(run) => {
+                        runs.push(run.to_lowercase());
+                        for word in analysis::words(run) {
+                            let stem = analysis::stem(word);
+                            let joined = previous.replace(word).filter(|_| stem.is_some()).map(|first| [first, word].concat());
+                            words += usize::from(stem.is_some());
+                            stem.into_iter().for_each(|stem| mentions.add(Mention::Stem(stem), count));
+                            joined.into_iter().for_each(|joined| mentions.add(Mention::Joined(joined), count));
+                        }
+                    }
+                }
+            }
+        }
+        let is_english = |word: &str| analysis::stem(word).is_none_or(|stem| self.known(&stem).is_some());
+        let spelled = spelling::read(&runs, is_english, |gram| self.known_gram(gram).is_some());
+        let is_pinyin = spelled.covers_query;
+        spelled.grams.into_iter().for_each(|gram| mentions.add(Mention::Gram(gram), 1.0));
+        spelled.words.into_iter().for_each(|letters| mentions.add(Mention::SpelledGloss(letters), 1.0));
+
+        let mut mentions: Vec<_> = mentions.0.into_iter().collect();
+        mentions.sort_unstable_by_key(|(_, (order, _))| *order);
+        let correct = words <= MAX_WORDS_CORRECTED && !is_pinyin;
+        let concepts = mentions.into_iter().map(|(mention, (_, count))| {
+            let mut concept = self.concept(&mention, correct);
+            concept.iter_mut().for_each(|(_, weight)| *weight *= count.sqrt());
+            concept
+        });
+        Query {
+            concepts: concepts.filter(|concept| !concept.is_empty()).collect(),
+            chinese: han_characters > words || is_pinyin,
+        }
+    }
+
+    fn is_live(&self, term: &TermId) -> bool {
+        self.postings.list(*term).iter().any(|posting| self.catalog.tool(posting.tool).is_some())
+    }
+
+    fn known(&self, stem: &str) -> Option<TermId> {
+        self.postings.vocabulary.stem(stem).filter(|term| self.is_live(term))
+    }
+
+    fn known_gram(&self, gram: Gram) -> Option<TermId> {
+        let vocabulary = &self.postings.vocabulary;
+        vocabulary.has_grams().then(|| vocabulary.gram(gram)).flatten().filter(|term| self.is_live(term))
+    }
+
+    /// Whether `word` is no word of the catalog's, but the start of one.
+    pub fn is_unfinished(&self, word: &str) -> bool {
+        let word = word.to_lowercase();
+        analysis::stem(&word).is_none_or(|stem| self.known(&stem).is_none())
+            && self.postings.vocabulary.completions(&word).any(|term| self.is_live(&term))
+    }
+
+    fn rarity(&self, term: TermId) -> f32 {
+        let tools = (self.catalog.end() as usize - self.catalog.removed()) as f32;
+        let having = self.postings.frequency(self.catalog, term) as f32;
+        (1.0 + (tools - having + 0.5) / (having + 0.5)).ln()
+    }
+
+    fn weighed(&self, terms: impl IntoIterator<Item = TermId>, weight: f32) -> Concept {
+        terms.into_iter().map(|term| (term, weight * self.rarity(term))).collect()
+    }
+
+    fn concept(&self, mention: &Mention, correct: bool) -> Concept {
+        match mention {
+            Mention::Stem(stem) => self.english(stem, correct),
+            Mention::Joined(word) => self.weighed(analysis::stem(word).and_then(|stem| self.known(&stem)), JOINED),
+            Mention::HanWord(word) => self.weighed(self.known(word), 1.0),
+            Mention::Gloss(word) => self.translated(word, GLOSS),
+            Mention::SpelledGloss(letters) => {
+                chinese::words_spelled(letters).iter().flat_map(|word| self.translated(word, SPELLED_GLOSS)).collect()
+            }
+            Mention::Gram(gram) => {
+                let weight = match gram {
+                    Gram::Han(_) => HAN_CHARACTER,
+                    Gram::HanPair(..) => HAN_PAIR,
+                    Gram::Spelling(_) | Gram::Initials(_) => 1.0,
+                };
+                self.weighed(self.known_gram(*gram), weight)
+            }
+        }
+    }
+
+    fn translated(&self, word: &str, mut weight: f32) -> Concept {
+        let mut concept = Concept::new();
+        for stem in chinese::glosses(word) {
+            concept.extend(self.weighed(self.known(stem), weight));
+            let synonyms = SYNONYMS.get(stem).into_iter().flatten().filter_map(|synonym| self.known(synonym));
+            concept.extend(self.weighed(synonyms, weight * SYNONYM));
+            weight *= GLOSS_DECAY;
+        }
+        concept
+    }
+
+    fn english(&self, stem: &str, correct: bool) -> Concept {
+        let (vocabulary, live) = (&self.postings.vocabulary, |term: &TermId| self.is_live(term));
+        let mut concept = self.weighed(self.known(stem), 1.0);
+        let exact = concept.first().map(|(_, rarity)| *rarity);
+        let ceiling = exact.map_or(f32::MAX, |rarity| rarity * RARITY_SLACK);
+        let mut add = |terms: Vec<TermId>, weight: f32| {
+            concept.extend(terms.into_iter().map(|term| (term, weight * self.rarity(term).min(ceiling))));
+        };
+        add(SYNONYMS.get(stem).into_iter().flatten().filter_map(|synonym| self.known(synonym)).collect(), SYNONYM);
+        add(vocabulary.relatives(stem, live), RELATIVE);
+        if exact.is_none() && stem.is_ascii() {
+            // readfile is read and file.
+            let halves = (3..stem.len().saturating_sub(2)).find_map(|at| {
+                self.known(&analysis::stem(&stem[..at])?).zip(self.known(&analysis::stem(&stem[at..])?))
+            });
+            add(halves.map(|(first, second)| vec![first, second]).unwrap_or_default(), HALF);
+            if correct {
+                add(vocabulary.corrections(stem, live), CORRECTION);
+            }
+        }
+        concept
+    }
+}

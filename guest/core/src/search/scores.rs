@@ -1,0 +1,157 @@
+//! Adds up one query's scores, and puts the best tools in order.
+
+use std::cmp::Ordering;
+
+use super::{postings::Postings, query::Concept};
+use crate::catalog::{Catalog, Tool, ToolId};
+
+/// This many of the best are reordered for variety. It is fixed, so that pages agree with each other.
+const VARIETY_WINDOW: usize = 24;
+/// The share of its score that a tool loses if better ones already answer all that it does.
+const REDUNDANCY: f32 = 0.15;
+/// A second stand-in for the same concept counts this much.
+const FURTHER_MATCH: f32 = 0.2;
+/// The model's share of a fused score.
+const MEANING: f32 = 0.6;
+/// Below this cosine, a tool that shares no word with the query is no hit.
+const MIN_SIMILARITY: f32 = 0.2;
+/// If no tool shares a word with the query, the nearest must be this near.
+const MIN_SIMILARITY_ALONE: f32 = 0.3;
+
+#[derive(Clone, Copy, Default)]
+struct Tally {
+    score: f32,
+    /// The last concept that matched, from 1, and its best term so far.
+    concept: u32,
+    best: f32,
+    /// Which concepts matched. Beyond 32, they share bits.
+    matched: u32,
+}
+
+#[derive(Default)]
+pub struct Scores {
+    tallies: Vec<Tally>,
+    /// The tools whose score is above zero.
+    touched: Vec<ToolId>,
+    importance: [f32; u32::BITS as usize],
+}
+
+#[derive(Clone, Copy)]
+pub struct Scored<'a> {
+    pub tool: &'a Tool,
+    pub score: f32,
+    matched: u32,
+}
+
+fn best_first(a: &Scored<'_>, b: &Scored<'_>) -> Ordering {
+    b.score.total_cmp(&a.score).then_with(|| a.tool.name.cmp(&b.tool.name))
+}
+
+impl Scores {
+    pub fn tally(&mut self, catalog: &Catalog, postings: &Postings, concepts: &[Concept]) {
+        self.touched.drain(..).for_each(|id| self.tallies[id as usize] = Tally::default());
+        self.tallies.resize(catalog.end() as usize, Tally::default());
+        self.importance.fill(0.0);
+        for (number, concept) in (1..).zip(concepts) {
+            let bit = number % u32::BITS;
+            self.importance[bit as usize] += concept.iter().fold(0.0, |most, (_, weight)| weight.max(most));
+            for &(term, weight) in concept {
+                for posting in postings.list(term) {
+                    let (tally, gain) = (&mut self.tallies[posting.tool as usize], weight * posting.weight);
+                    if tally.concept == 0 {
+                        self.touched.push(posting.tool);
+                    }
+                    let rival = if tally.concept == number { tally.best } else { 0.0 };
+                    let (best, other) = if gain > rival { (gain, rival) } else { (rival, gain) };
+                    tally.score += best - rival + FURTHER_MATCH * other;
+                    (tally.concept, tally.best) = (number, best);
+                    tally.matched |= 1 << bit;
+                }
+            }
+        }
+    }
+
+    pub fn highest(&self, catalog: &Catalog) -> f32 {
+        let live = self.touched.iter().filter(|&&id| catalog.tool(id).is_some());
+        live.map(|&id| self.tallies[id as usize].score).fold(0.0, f32::max)
+    }
+
+    pub fn add(&mut self, id: ToolId, gain: f32) {
+        let tally = &mut self.tallies[id as usize];
+        if tally.concept == 0 {
+            tally.concept = u32::MAX;
+            self.touched.push(id);
+        }
+        tally.score += gain;
+    }
+
+    /// Mixes in each tool's similarity, after bringing both kinds of score to one scale.
+    pub fn fuse(&mut self, catalog: &Catalog, similarities: &[Option<f32>]) {
+        let known = || (0..).zip(similarities).filter_map(|(id, cosine)| catalog.tool(id).and(*cosine).map(|c| (id, c)));
+        let (count, sum, nearest) =
+            known().fold((0.0, 0.0, f32::MIN), |(count, sum, nearest), (_, c)| (count + 1.0, sum + c, c.max(nearest)));
+        let (mean, highest) = (sum / count, self.highest(catalog));
+        if count == 0.0 || (highest == 0.0 && nearest < MIN_SIMILARITY_ALONE) {
+            return;
+        }
+        for &id in &self.touched {
+            let tally = &mut self.tallies[id as usize];
+            // A tool that still waits for its vector is judged on its words alone.
+            let share = if similarities.get(id as usize).is_some_and(Option::is_some) { 1.0 - MEANING } else { 1.0 };
+            tally.score *= share / highest.max(f32::MIN_POSITIVE);
+        }
+        for (id, cosine) in known().filter(|(_, cosine)| *cosine >= mean) {
+            if cosine >= MIN_SIMILARITY || self.tallies[id as usize].concept != 0 {
+                self.add(id, MEANING * if nearest > mean { (cosine - mean) / (nearest - mean) } else { 1.0 });
+            }
+        }
+    }
+
+    /// The best `count` tools that `admit` accepts. It is asked only about those that could place.
+    pub fn best<'a>(&self, catalog: &'a Catalog, count: usize, admit: impl Fn(&'a Tool) -> bool) -> Vec<Scored<'a>> {
+        let keep = count.max(VARIETY_WINDOW);
+        let (mut best, mut floor) = (Vec::new(), 0.0);
+        for &id in &self.touched {
+            let Tally { score, matched, .. } = self.tallies[id as usize];
+            if score >= floor {
+                best.extend(catalog.tool(id).filter(|tool| admit(tool)).map(|tool| Scored { tool, score, matched }));
+                if best.len() / 2 >= keep {
+                    floor = best.select_nth_unstable_by(keep - 1, best_first).1.score;
+                    best.truncate(keep);
+                }
+            }
+        }
+        best.sort_unstable_by(best_first);
+        self.vary(&mut best);
+        best.truncate(count);
+        best
+    }
+
+    /// Favours tools that answer a part of the query that better ones left unanswered.
+    fn vary(&self, ranked: &mut [Scored<'_>]) {
+        let importance = |mut concepts: u32| {
+            let mut sum = 0.0;
+            while concepts != 0 {
+                sum += self.importance[concepts.trailing_zeros() as usize];
+                concepts &= concepts - 1;
+            }
+            sum
+        };
+        let (window, rest) = ranked.split_at_mut(ranked.len().min(VARIETY_WINDOW));
+        let mut answered = 0;
+        for place in 0..window.len() {
+            let discounted = window.iter().enumerate().skip(place).map(|(at, hit)| {
+                let repeated = if place == 0 { 0.0 } else { 1.0 };
+                let whole = importance(hit.matched);
+                let repeated = if whole > 0.0 { importance(hit.matched & answered) / whole } else { repeated };
+                (at, Scored { score: hit.score * (1.0 - REDUNDANCY * repeated), ..*hit })
+            });
+            if let Some((at, hit)) = discounted.min_by(|a, b| best_first(&a.1, &b.1)) {
+                window.swap(place, at);
+                window[place] = hit;
+                answered |= hit.matched;
+            }
+        }
+        rest.iter_mut().for_each(|hit| hit.score *= 1.0 - REDUNDANCY);
+    }
+}

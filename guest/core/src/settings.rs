@@ -1,0 +1,222 @@
+//! The user's settings, as docs/configuration.md describes them.
+
+use std::ops::RangeInclusive;
+
+use serde::Deserialize;
+
+use crate::{api::Failure, language::Language, patterns::Patterns, records::Mode, text};
+
+#[derive(Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Settings {
+    pub language: Language,
+    pub max_results: u32,
+    pub search: Search,
+    pub direct: Patterns,
+    pub ban: Ban,
+    pub disabled: Patterns,
+    pub start_off: Patterns,
+    pub ask: Ask,
+    pub guest: Guest,
+    pub hold_changed_tools: bool,
+    pub log_arguments: bool,
+    pub program: ProgramLimits,
+    pub default_state: InitialMode,
+    pub inherit_last_state: bool,
+    pub judge_model: JudgeModel,
+    pub judge_timeout_ms: u32,
+    pub max_keep_items: u32,
+    pub max_smart_groups: u32,
+    pub max_judgments_per_session: u32,
+    pub session_circuit_threshold: u32,
+    pub global_circuit_threshold: u32,
+    pub burst_window_ms: u64,
+    pub cooldown_ms: u64,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            language: Language::default(),
+            max_results: 5,
+            search: Search::default(),
+            direct: Patterns::default(),
+            ban: Ban::default(),
+            disabled: Patterns::default(),
+            start_off: Patterns::default(),
+            ask: Ask::default(),
+            guest: Guest::default(),
+            hold_changed_tools: false,
+            log_arguments: false,
+            program: ProgramLimits::default(),
+            default_state: InitialMode::Default,
+            inherit_last_state: true,
+            judge_model: JudgeModel::default(),
+            judge_timeout_ms: 3000,
+            max_keep_items: 40,
+            max_smart_groups: 3,
+            max_judgments_per_session: 50,
+            session_circuit_threshold: 3,
+            global_circuit_threshold: 5,
+            burst_window_ms: 300_000,
+            cooldown_ms: 120_000,
+        }
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Search {
+    pub result_token_budget: u32,
+}
+
+impl Default for Search {
+    fn default() -> Self {
+        Self { result_token_budget: 10_000 }
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(default)]
+pub struct Ban {
+    pub deny: Patterns,
+    pub hide: bool,
+    pub reason: Option<String>,
+}
+
+impl Default for Ban {
+    fn default() -> Self {
+        Self { deny: vec!["ask_user_question".to_owned()].into(), hide: true, reason: None }
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Ask {
+    pub tools: Patterns,
+    pub destructive: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Guest {
+    pub deny: Patterns,
+    pub allow: Option<Patterns>,
+}
+
+#[derive(Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ProgramLimits {
+    pub timeout_ms: u32,
+    pub max_timeout_ms: u32,
+    pub cpu_ms: u32,
+    pub memory_mb: u32,
+    pub max_calls: u32,
+    pub max_parallel: u32,
+    pub max_code_bytes: u32,
+    pub max_output_bytes: u32,
+}
+
+impl Default for ProgramLimits {
+    fn default() -> Self {
+        Self {
+            timeout_ms: 120_000,
+            max_timeout_ms: 600_000,
+            cpu_ms: 10_000,
+            memory_mb: 256,
+            max_calls: 500,
+            max_parallel: 16,
+            max_code_bytes: 200_000,
+            max_output_bytes: 40_000,
+        }
+    }
+}
+
+/// The modes a session can start in. `groups` is not one, since it needs a selection.
+#[derive(Clone, Copy, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum InitialMode {
+    Default,
+    Auto,
+    Smart,
+}
+
+impl From<InitialMode> for Mode {
+    fn from(mode: InitialMode) -> Self {
+        match mode {
+            InitialMode::Default => Self::Default,
+            InitialMode::Auto => Self::Auto,
+            InitialMode::Smart => Self::Smart,
+        }
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct JudgeModel {
+    pub provider: String,
+    pub model: String,
+    pub max_tokens: u32,
+}
+
+impl Default for JudgeModel {
+    fn default() -> Self {
+        Self { provider: String::new(), model: String::new(), max_tokens: 512 }
+    }
+}
+
+impl Settings {
+    /// The settings, and a warning that names any unknown ones.
+    pub fn parse(json: &str) -> Result<(Self, Option<Failure>), Failure> {
+        let value: serde_json::Value = serde_json::from_str(json).map_err(|e| invalid(Language::default(), "", &e))?;
+        let language = Language::deserialize(&value["language"]).unwrap_or_default();
+        let mut unknown = Vec::new();
+        let mut note = |path: serde_ignored::Path<'_>| unknown.push(path.to_string());
+        let mut reader = serde_json::Deserializer::from_str(json);
+        let settings: Self = serde_path_to_error::deserialize(serde_ignored::Deserializer::new(&mut reader, &mut note))
+            .map_err(|error| invalid(language, &error.path().to_string(), error.inner()))?;
+        settings.check_ranges()?;
+        let names = text::list(&unknown);
+        let warning = failure!(language, "unknown-setting", "Unknown settings are ignored: {names}", "已忽略未知设置：{names}");
+        Ok((settings, (!unknown.is_empty()).then_some(warning)))
+    }
+
+    fn check_ranges(&self) -> Result<(), Failure> {
+        let program = &self.program;
+        let ranges: [(&str, u32, RangeInclusive<u32>); 16] = [
+            ("maxResults", self.max_results, 1..=crate::find::MAX_LIMIT),
+            ("search.resultTokenBudget", self.search.result_token_budget, 256..=1_000_000),
+            ("program.maxTimeoutMs", program.max_timeout_ms, 1..=86_400_000),
+            ("program.timeoutMs", program.timeout_ms, 1..=86_400_000),
+            ("program.cpuMs", program.cpu_ms, 1..=3_600_000),
+            ("program.memoryMb", program.memory_mb, 16..=4000),
+            ("program.maxCalls", program.max_calls, 1..=1_000_000),
+            ("program.maxParallel", program.max_parallel, 1..=1024),
+            ("program.maxCodeBytes", program.max_code_bytes, 1..=10_000_000),
+            ("program.maxOutputBytes", program.max_output_bytes, 256..=10_000_000),
+            ("judgeModel.maxTokens", self.judge_model.max_tokens, 1..=1_000_000),
+            ("judgeTimeoutMs", self.judge_timeout_ms, 1..=600_000),
+            ("maxKeepItems", self.max_keep_items, 1..=100_000),
+            ("maxSmartGroups", self.max_smart_groups, 1..=1000),
+            ("sessionCircuitThreshold", self.session_circuit_threshold, 1..=1000),
+            ("globalCircuitThreshold", self.global_circuit_threshold, 1..=1000),
+        ];
+        match ranges.into_iter().find(|(_, value, range)| !range.contains(value)) {
+            None => Ok(()),
+            Some((name, value, range)) => {
+                let (low, high) = range.into_inner();
+                Err(failure!(
+                    self.language,
+                    "invalid-settings",
+                    "Setting {name} is {value}, but must be from {low} to {high}.",
+                    "设置 {name} 的值为 {value}，应在 {low} 到 {high} 之间。",
+                ))
+            }
+        }
+    }
+}
+
+fn invalid(language: Language, name: &str, error: &serde_json::Error) -> Failure {
+    let cause = crate::schema::cause(error);
+    failure!(language, "invalid-settings", "Setting {name} is invalid: {cause}.", "设置 {name} 无效：{cause}。")
+}

@@ -1,0 +1,121 @@
+//! Small operations on text that came from tools, models and people.
+
+use sha2::{Digest, Sha256};
+
+/// The longest prefix within `bytes` that ends on a character boundary.
+pub fn prefix(text: &str, bytes: usize) -> &str {
+    &text[..text.floor_char_boundary(bytes)]
+}
+
+/// Whether a terminal would act on `c`, or reorder text because of it, instead of showing it.
+fn is_unprintable(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// `text` with everything unprintable but line feeds written as an escape.
+pub fn printable(text: &str) -> String {
+    let mut out = String::with_capacity(text.len());
+    for c in text.chars() {
+        if c != '\n' && is_unprintable(c) { out.extend(c.escape_default()) } else { out.push(c) }
+    }
+    out
+}
+
+/// `text` as one printable line of about `bytes` at most.
+pub fn line(text: &str, bytes: usize) -> String {
+    let kept = prefix(text, bytes);
+    let joined = printable(&kept.split_whitespace().collect::<Vec<_>>().join(" "));
+    if kept.len() < text.len() { joined + "…" } else { joined }
+}
+
+/// The first sentence or line of a description.
+pub fn first_sentence(text: &str) -> String {
+    let text = text.trim_start();
+    let ends_sentence = |&(at, c): &(usize, char)| match c {
+        '。' | '！' | '？' | '\n' => true,
+        '.' | '!' | '?' => {
+            text[at + 1..].starts_with(char::is_whitespace)
+                && !["e.g", "i.e", " vs"].iter().any(|short| text[..at].ends_with(short))
+        }
+        _ => false,
+    };
+    let end = text.char_indices().find(ends_sentence).map_or(text.len(), |(at, c)| at + c.len_utf8());
+    line(&text[..end], 300)
+}
+
+/// Up to 20 names, comma separated, with a count of the rest.
+pub fn list<S: AsRef<str>>(names: impl IntoIterator<Item = S>) -> String {
+    let mut names = names.into_iter();
+    let shown: Vec<String> = names.by_ref().take(20).map(|name| line(name.as_ref(), 200)).collect();
+    match names.count() {
+        0 => shown.join(", "),
+        more => format!("{} (+{more})", shown.join(", ")),
+    }
+}
+
+/// A cautious token estimate: four ASCII characters, or one of any other kind, make a token.
+pub fn tokens(text: &str) -> usize {
+    text.chars().map(|c| if c.is_ascii() { 1 } else { 4 }).sum::<usize>().div_ceil(4)
+}
+
+/// Splits an identifier at punctuation and changes of case: `getHTTPStatus_v2` is get, HTTP, Status, v2.
+pub fn identifier_parts(identifier: &str) -> impl Iterator<Item = &str> {
+    identifier.split(|c: char| !c.is_alphanumeric()).flat_map(case_parts)
+}
+
+/// Splits a run of letters and digits at changes of case.
+pub fn case_parts(run: &str) -> impl Iterator<Item = &str> {
+    let bytes = run.as_bytes();
+    let lower = move |at: usize| bytes.get(at).is_some_and(u8::is_ascii_lowercase);
+    // In `HTTPServer` the last capital starts a word, but not in a plural such as `URLs`.
+    let starts_word = move |at: usize| {
+        let plural = bytes.get(at + 1) == Some(&b's') && !lower(at + 2);
+        bytes[at].is_ascii_uppercase() && (lower(at - 1) || (lower(at + 1) && !plural))
+    };
+    let mut start = 0;
+    std::iter::from_fn(move || {
+        (start < run.len()).then(|| {
+            let end = (start + 1..run.len()).find(|&at| starts_word(at)).unwrap_or(run.len());
+            &run[std::mem::replace(&mut start, end)..end]
+        })
+    })
+}
+
+/// The parts of an identifier, in lower case.
+pub fn words(identifier: &str) -> Vec<String> {
+    identifier_parts(identifier).map(str::to_lowercase).collect()
+}
+
+/// 128 bits of SHA-256 over `parts`, in hex. Moving text from one part to the next changes it.
+pub fn digest(parts: &[&str]) -> String {
+    let mut hash = Sha256::new();
+    for part in parts {
+        hash.update((part.len() as u64).to_le_bytes());
+        hash.update(part);
+    }
+    let leading = hash.finalize().iter().take(16).fold(0, |sum, &byte| sum << 8 | u128::from(byte));
+    format!("{leading:032x}")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn identifiers_split_at_case_and_punctuation() {
+        assert_eq!(words("getHTTPStatus_v2"), ["get", "http", "status", "v2"]);
+        assert_eq!(words("listURLs.byId"), ["list", "urls", "by", "id"]);
+        assert_eq!(words("读取File"), ["读取", "file"]);
+    }
+
+    #[test]
+    fn first_sentence_stops_in_either_language() {
+        assert_eq!(first_sentence("Reads v1.2 files, e.g. logs. Slowly."), "Reads v1.2 files, e.g. logs.");
+        assert_eq!(first_sentence("读取文件。很慢。"), "读取文件。");
+    }
+
+    #[test]
+    fn terminal_escapes_are_shown_not_obeyed() {
+        assert_eq!(line("a\u{1b}[2J\nb\u{202e}", 99), "a\\u{1b}[2J b\\u{202e}");
+    }
+}
