@@ -1,2 +1,88 @@
-//! x
-fn main(){}
+//! Builds the guests for WebAssembly and encodes them as components.
+
+use std::{
+    collections::BTreeMap,
+    env, fs,
+    path::{Path, PathBuf},
+    process::Command,
+};
+
+use anyhow::{Context, Result, ensure};
+use sha2::{Digest, Sha256};
+use wasmparser::{FuncType, Parser, Payload, TypeRef, ValType};
+
+const TARGET: &str = "wasm32-unknown-unknown";
+/// Names a folder to build the guests in, so that debug, release and lint builds share one. The
+/// components are also copied there, for hosts that are not written in Rust.
+const SHARED_DIR: &str = "TOOLGATE_COMPONENTS_DIR";
+
+fn main() {
+    if let Err(error) = build() {
+        println!("cargo::error={}", format!("{error:#}").replace('\n', " "));
+    }
+}
+
+fn build() -> Result<()> {
+    let root = Path::new(&env::var("CARGO_MANIFEST_DIR")?).join("../..");
+    let out = PathBuf::from(env::var("OUT_DIR")?);
+    let directory = env::var_os(SHARED_DIR).map_or_else(|| out.join("guests"), PathBuf::from);
+    println!("cargo::rerun-if-env-changed={SHARED_DIR}");
+    for input in ["guest/core/src", "guest/core/data", "guest/gateway", "guest/script", "wit", "Cargo.lock", "Cargo.toml"] {
+        println!("cargo::rerun-if-changed={}", root.join(input).display());
+    }
+
+    let libraries = Command::new(env::var("RUSTC")?).args(["--print", "target-libdir", "--target", TARGET]).output()?;
+    ensure!(
+        Path::new(String::from_utf8(libraries.stdout)?.trim()).is_dir(),
+        "toolgate needs Rust's {TARGET} target. Add it with: rustup target add {TARGET}"
+    );
+    let built = Command::new(env::var("CARGO")?)
+        .current_dir(&root)
+        .args(["build", "--locked", "--profile", "guest", "--target", TARGET, "-p", "toolgate-gateway", "-p", "toolgate-script"])
+        .env("CARGO_TARGET_DIR", &directory)
+        .env("CARGO_BUILD_BUILD_DIR", &directory)
+        // This also keeps out the host's own flags, which may not suit WebAssembly.
+        .env("CARGO_ENCODED_RUSTFLAGS", "--cfg=getrandom_backend=\"custom\"")
+        .env_remove("RUSTC_WORKSPACE_WRAPPER")
+        .status()?;
+    ensure!(built.success(), "the guests did not compile");
+
+    for name in ["gateway", "script"] {
+        let module = fs::read(directory.join(format!("{TARGET}/guest/toolgate_{name}.wasm")))?;
+        let component = encode(&module).with_context(|| format!("cannot encode {name}.wasm"))?;
+        println!("cargo::rustc-env={}_SHA256={}", name.to_uppercase(), hex::encode(Sha256::digest(&component)));
+        for folder in [&out, &directory] {
+            fs::write(folder.join(format!("{name}.wasm")), &component)?;
+        }
+    }
+    Ok(())
+}
+
+/// oxc links wasm-bindgen for code that never runs here. Its imports become functions that trap,
+/// so that the component has none.
+fn encode(module: &[u8]) -> Result<Vec<u8>> {
+    let mut types: Vec<FuncType> = Vec::new();
+    let mut stubs: BTreeMap<&str, String> = BTreeMap::new();
+    for payload in Parser::new(0).parse_all(module) {
+        match payload? {
+            Payload::TypeSection(section) => types = section.into_iter_err_on_gc_types().collect::<Result<_, _>>()?,
+            Payload::ImportSection(section) => {
+                for import in section.into_imports() {
+                    let import = import?;
+                    ensure!(import.module.starts_with("__wbindgen"), "it imports {}", import.module);
+                    let TypeRef::Func(index) = import.ty else { continue };
+                    let list = |types: &[ValType]| types.iter().map(ValType::to_string).collect::<Vec<_>>().join(" ");
+                    let (params, results) = (list(types[index as usize].params()), list(types[index as usize].results()));
+                    let stub = format!("(func (export {:?}) (param {params}) (result {results}) unreachable)", import.name);
+                    stubs.entry(import.module).or_default().push_str(&stub);
+                }
+            }
+            _ => {}
+        }
+    }
+    let mut encoder = wit_component::ComponentEncoder::default().validate(true).module(module)?;
+    for (name, functions) in stubs {
+        encoder = encoder.adapter(name, &wat::parse_str(format!("(module {functions})"))?)?;
+    }
+    encoder.encode()
+}

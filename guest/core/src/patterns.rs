@@ -31,10 +31,6 @@ impl Patterns {
     pub fn matches(&self, name: &str) -> bool {
         self.names.contains(name) || self.globs.iter().any(|glob| glob.matches(name))
     }
-
-    pub fn is_empty(&self) -> bool {
-        self.names.is_empty() && self.globs.is_empty()
-    }
 }
 
 /// A compiled [`api::Ceiling`].

@@ -1,1 +1,18 @@
-//! x
+//! The toolgate components, built from `guest/` and embedded.
+
+/// A component's bytes, with their digest so that no host has to read them just to find its cache.
+#[derive(Clone, Copy)]
+pub struct Embedded {
+    /// The encoded component.
+    pub bytes: &'static [u8],
+    /// The SHA-256 of `bytes`, in lower-case hexadecimal.
+    pub sha256: &'static str,
+}
+
+/// The world `gateway`.
+pub static GATEWAY: Embedded =
+    Embedded { bytes: include_bytes!(concat!(env!("OUT_DIR"), "/gateway.wasm")), sha256: env!("GATEWAY_SHA256") };
+
+/// The world `script`.
+pub static SCRIPT: Embedded =
+    Embedded { bytes: include_bytes!(concat!(env!("OUT_DIR"), "/script.wasm")), sha256: env!("SCRIPT_SHA256") };

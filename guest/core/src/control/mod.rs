@@ -18,8 +18,8 @@ mod templates;
 mod transaction;
 mod tree;
 
-use serde::de::DeserializeOwned;
-use serde_json::Value;
+use serde::{Deserialize, de::DeserializeOwned};
+use serde_json::{Value, json};
 use transaction::{Answer, Step, Transaction};
 
 use crate::{
@@ -59,6 +59,7 @@ impl Gateway {
             "review" => definitions::review(tx, state, &parse(language, body)?),
             "begin-turn" => judge::begin_turn(tx, &context.view()?, parse(language, body)?),
             "judged" => judge::judged(tx, &context.view()?, parse(language, body)?),
+            "estimate" => Ok(json!({"tokens": text::tokens(&parse::<Estimate>(language, body)?.text)}).into()),
             "migrate" => migrate::migrate(tx, parse(language, body)?),
             other => {
                 let op = text::line(other, 80);
@@ -66,6 +67,11 @@ impl Gateway {
             }
         }
     }
+}
+
+#[derive(Deserialize)]
+struct Estimate {
+    text: String,
 }
 
 /// The state, and the session that a request is for, if any.

@@ -1,0 +1,155 @@
+//! Turns what a model wrote into JavaScript, keeping track of its lines.
+
+use std::path::Path;
+
+use oxc::{
+    allocator::Allocator,
+    ast::ast::{Expression, NumericLiteral, Program, Statement},
+    ast_visit::Visit,
+    codegen::{Codegen, CodegenOptions},
+    diagnostics::OxcDiagnostic,
+    parser::{ParseOptions, Parser},
+    semantic::SemanticBuilder,
+    span::{GetSpan, SourceType},
+    transformer::{TransformOptions, Transformer},
+};
+
+use crate::Fault;
+
+const MAX_SAFE_INTEGER: f64 = 9_007_199_254_740_991.0;
+
+/// An expression that starts the program and gives its promise.
+pub struct JavaScript {
+    pub code: String,
+    /// A line and column of the generated body, and the line it came from, all from 0 and in order.
+    origins: Vec<((u32, u32), u32)>,
+}
+
+impl JavaScript {
+    pub fn from_typescript(written: &str) -> Result<Self, Fault> {
+        let allocator = Allocator::default();
+        let source = without_fence(written);
+        let mut program = parse(&allocator, &source)?;
+        let mut amended = source.clone();
+        let insertions = insertions(&program);
+        if !insertions.is_empty() {
+            insertions.iter().rev().for_each(|(at, text)| amended.insert_str(*at as usize, text));
+            program = parse(&allocator, &amended)?;
+        }
+        let analysed = SemanticBuilder::new().with_enum_eval(true).with_check_syntax_error(true).build(&program);
+        refuse(&amended, analysed.diagnostics.iter().next())?;
+        let transformer = Transformer::new(&allocator, Path::new("program.ts"), &TransformOptions::default());
+        let transformed = transformer.build_with_scoping(analysed.semantic.into_scoping(), &mut program);
+        refuse(&amended, transformed.diagnostics.iter().next())?;
+        // The transformer marks a module that lost its last type-only import with `export {}`.
+        program.body.retain(|statement| !statement.is_module_declaration());
+
+        let options = CodegenOptions { source_map_path: Some("program.ts".into()), ..CodegenOptions::default() };
+        let generated = Codegen::new().with_options(options).build(&program);
+        let tokens = generated.map.iter().flat_map(|map| map.get_tokens());
+        let origins = tokens.map(|token| ((token.get_dst_line(), token.get_dst_col()), token.get_src_line())).collect();
+        // The body was parsed on its own, so it cannot close this wrapper.
+        Ok(Self { code: format!("(async function () {{\n{}\n}})()", generated.code), origins })
+    }
+
+    /// The model's line for a place in [`Self::code`], all from 1.
+    pub fn original_line(&self, line: u32, column: u32) -> Option<u32> {
+        let place = (line.checked_sub(2)?, column.saturating_sub(1));
+        let after = self.origins.partition_point(|(generated, _)| *generated <= place);
+        self.origins.get(after.saturating_sub(1)).map(|(_, line)| line + 1)
+    }
+}
+
+/// Blanks the lines of a Markdown fence around the whole program.
+fn without_fence(written: &str) -> String {
+    let body = written.trim();
+    let inside = body.strip_prefix("```").and_then(|rest| rest.strip_suffix("```")).and_then(|rest| rest.split_once('\n'));
+    match inside {
+        Some((_, code)) => format!("{}\n{code}", &written[..written.len() - written.trim_start().len()]),
+        None => written.to_owned(),
+    }
+}
+
+fn line_at(source: &str, offset: usize) -> u32 {
+    1 + source.bytes().take(offset).filter(|&byte| byte == b'\n').count() as u32
+}
+
+fn refuse(source: &str, error: Option<&OxcDiagnostic>) -> Result<(), Fault> {
+    let Some(error) = error else { return Ok(()) };
+    let offset = error.labels.iter().map(|label| label.offset() as usize).max();
+    Err(Fault::new("syntax", error.message.as_ref(), offset.map(|offset| line_at(source, offset))))
+}
+
+fn parse<'a>(allocator: &'a Allocator, source: &'a str) -> Result<Program<'a>, Fault> {
+    let options = ParseOptions { allow_return_outside_function: true, ..ParseOptions::default() };
+    let parsed = Parser::new(allocator, source, SourceType::ts().with_module(true)).with_options(options).parse();
+    refuse(source, parsed.diagnostics.iter().next())?;
+    let is_module_code = |statement: &&Statement<'_>| match statement {
+        Statement::ImportDeclaration(import) => !import.import_kind.is_type(),
+        other => other.is_module_declaration() && !other.is_typescript_syntax(),
+    };
+    match parsed.program.body.iter().find(is_module_code) {
+        Some(statement) => {
+            let line = line_at(source, statement.span().start as usize);
+            Err(Fault::new("syntax", "a program is a function body, and has no import or export", Some(line)))
+        }
+        None => Ok(parsed.program),
+    }
+}
+
+/// Text to add, by rising offset. None of it holds a line break.
+fn insertions(program: &Program<'_>) -> Vec<(u32, String)> {
+    let mut big = BigIntegers(Vec::new());
+    big.visit_program(program);
+    let mut found: Vec<_> = big.0.into_iter().map(|end| (end, "n".to_owned())).collect();
+    let runnable: Vec<_> = program.body.iter().filter(|statement| !statement.is_typescript_syntax()).collect();
+    match runnable[..] {
+        [Statement::FunctionDeclaration(function)] => {
+            found.extend(function.id.as_ref().map(|id| (function.span.end, format!(";return {}(tools);", id.name))));
+        }
+        [Statement::ExpressionStatement(only)] if only.expression.without_parentheses().is_function() => {
+            found.extend([(only.span.start, "return (".to_owned()), (only.expression.span().end, ")(tools)".to_owned())]);
+        }
+        [.., Statement::ExpressionStatement(last)] if starts_own_function(program, &last.expression) => {
+            found.push((last.span.start, ";return ".to_owned()));
+        }
+        _ => {}
+    }
+    found.sort_by_key(|(at, _)| *at);
+    found
+}
+
+/// Whether this is `main()` or `(async () => {})()`, perhaps awaited or followed by `.catch(...)`.
+fn starts_own_function(program: &Program<'_>, expression: &Expression<'_>) -> bool {
+    let declares = |statement: &Statement<'_>, name: &str| match statement {
+        Statement::FunctionDeclaration(function) => function.id.as_ref().is_some_and(|id| id.name == name),
+        Statement::VariableDeclaration(variables) => variables.declarations.iter().any(|variable| {
+            variable.id.get_identifier_name().is_some_and(|own| own == name) && variable.init.as_ref().is_some_and(Expression::is_function)
+        }),
+        _ => false,
+    };
+    match expression.without_parentheses() {
+        Expression::AwaitExpression(awaited) => starts_own_function(program, &awaited.argument),
+        Expression::CallExpression(call) => match call.callee.without_parentheses() {
+            Expression::Identifier(id) => id.name == "main" && program.body.iter().any(|statement| declares(statement, &id.name))
+                || matches!(&program.body[..], [only, _] if declares(only, &id.name)),
+            Expression::StaticMemberExpression(member) => {
+                matches!(member.property.name.as_str(), "then" | "catch" | "finally") && starts_own_function(program, &member.object)
+            }
+            callee => callee.is_function(),
+        },
+        _ => false,
+    }
+}
+
+/// Where the integer literals end that a double would round. They become BigInts.
+struct BigIntegers(Vec<u32>);
+
+impl<'a> Visit<'a> for BigIntegers {
+    fn visit_numeric_literal(&mut self, literal: &NumericLiteral<'a>) {
+        let is_integer = literal.raw.is_some_and(|raw| raw.bytes().all(|byte| byte.is_ascii_digit() || byte == b'_'));
+        if is_integer && literal.value > MAX_SAFE_INTEGER {
+            self.0.push(literal.span.end);
+        }
+    }
+}

@@ -1,0 +1,139 @@
+//! The `gateway` world, as a Rust host uses it. `wit/` documents what each function means.
+
+use std::sync::{Arc, atomic::Ordering::SeqCst};
+
+use crate::{
+    Component, Error, Limits, Store,
+    instance::Exports,
+    lanes::Lanes,
+    records::Records,
+    resolve_path,
+    wit::{
+        Call, Embedding, Event, FindCall, Found, Invocation, Plan, Problem, Ranking, Reply, Report, ResolvedPath, Run, Toolset,
+        Verdict,
+    },
+};
+
+/// How often one verdict may ask for more paths.
+const MAX_PATH_ROUNDS: usize = 8;
+
+/// A running component and the state that it has been told of.
+///
+/// Verdicts have an instance of their own, so no search or request delays them. Every answer that
+/// depends on switches first looks for changes in the store.
+pub struct Gateway {
+    lanes: Lanes,
+    records: Records,
+}
+
+impl Gateway {
+    /// Starts `component`, which must export `registry` and `control`. Calling for any other
+    /// interface that it lacks gives [`Error::Missing`].
+    pub fn new(component: Component, store: Arc<dyn Store>, limits: Limits) -> Result<Self, Error> {
+        Ok(Self { lanes: Lanes::new(component, limits)?, records: Records::new(store)? })
+    }
+
+    /// Replaces the component, between calls and with all state kept. On failure the old one goes on.
+    /// Send `open` again for each session afterwards, since the new one may follow other records.
+    pub fn reload(&self, component: Component) -> Result<(), Error> {
+        self.lanes.reload(component)
+    }
+
+    /// `registry.apply`. An event that traps twice is rejected with the code `event-trapped`.
+    pub fn apply(&self, events: Vec<Event>) -> Result<Vec<Problem>, Error> {
+        let closed = events.iter().filter_map(|event| if let Event::SessionClosed(id) = event { Some(id.clone()) } else { None });
+        let closed: Vec<String> = closed.collect();
+        let problems = self.lanes.apply(events)?;
+        if !closed.is_empty() {
+            self.records.release(&self.lanes, closed)?;
+        }
+        Ok(problems)
+    }
+
+    /// `control.request`, run to its end. Writes and watches are done; the other effects are left in the reply.
+    pub fn request(&self, session: Option<&str>, body: &str, now: u64) -> Result<Reply, Error> {
+        self.records.request(&self.lanes, session, body, now)
+    }
+
+    /// Looks for changes in the store. The result rises whenever a watched record has changed.
+    pub fn refresh(&self) -> Result<u64, Error> {
+        self.records.refresh(&self.lanes)?;
+        Ok(self.records.updates.load(SeqCst))
+    }
+
+    /// `call-guard.check`, with paths resolved on this machine, so never [`Verdict::NeedPaths`].
+    pub fn check(&self, call: &Call) -> Result<Verdict, Error> {
+        self.refresh()?;
+        let mut with_paths: Option<Call> = None;
+        for _ in 0..MAX_PATH_ROUNDS {
+            let asked = with_paths.as_ref().unwrap_or(call);
+            match self.lanes.guard(|guard| guard.call(Exports::call_guard, |guard, store| guard.call_check(store, asked)))? {
+                Verdict::NeedPaths(paths) => {
+                    let resolved = paths.into_iter().map(|path| ResolvedPath { target: resolve_path(path.as_ref()), path });
+                    with_paths.get_or_insert_with(|| call.clone()).paths.extend(resolved);
+                }
+                verdict => return Ok(verdict),
+            }
+        }
+        Err(Error::Trap("it keeps asking for paths".to_owned()))
+    }
+
+    /// `dispatch.resolve`. The store is not consulted: the result is no permission, and `check` follows.
+    pub fn resolve(&self, session: &str, arguments: &str) -> Result<Invocation, Error> {
+        Ok(self.lanes.guard(|guard| guard.call(Exports::dispatch, |dispatch, store| dispatch.call_resolve(store, session, arguments)))??)
+    }
+
+    /// `dispatch.explain`
+    pub fn explain(&self, session: &str, call: &Invocation, error: &str) -> Result<Option<String>, Error> {
+        self.lanes.guard(|guard| guard.call(Exports::dispatch, |dispatch, store| dispatch.call_explain(store, session, call, error)))
+    }
+
+    /// `assembly.assemble`
+    pub fn assemble(&self, session: &str) -> Result<Toolset, Error> {
+        self.refresh()?;
+        Ok(self.lanes.worker(|worker| worker.instance.call(Exports::assembly, |assembly, store| assembly.call_assemble(store, session)))??)
+    }
+
+    /// Builds the search index ahead of the first search. Other calls get their turns meanwhile.
+    pub fn warm(&self) -> Result<(), Error> {
+        while self.lanes.worker(|worker| worker.index_step())? {}
+        Ok(())
+    }
+
+    /// `search.rank`
+    pub fn rank(&self, session: &str, query: &str, limit: u32, vector: Option<&[f32]>) -> Result<Ranking, Error> {
+        self.refresh()?;
+        self.lanes.worker(|worker| worker.indexed()?.call(Exports::search, |search, store| search.call_rank(store, session, query, limit, vector)))
+    }
+
+    /// `search.find-tools`
+    pub fn find_tools(&self, call: &FindCall) -> Result<Found, Error> {
+        self.refresh()?;
+        self.lanes.worker(|worker| worker.indexed()?.call(Exports::search, |search, store| search.call_find_tools(store, call)))
+    }
+
+    /// `semantic.wanted`
+    pub fn wanted(&self, limit: u32) -> Result<Vec<String>, Error> {
+        self.lanes.worker(|worker| worker.indexed()?.call(Exports::semantic, |semantic, store| semantic.call_wanted(store, limit)))
+    }
+
+    /// `semantic.supply`
+    pub fn supply(&self, embeddings: &[Embedding]) -> Result<(), Error> {
+        self.lanes.worker(|worker| worker.indexed()?.call(Exports::semantic, |semantic, store| semantic.call_supply(store, embeddings)))
+    }
+
+    /// `programs.prepare`
+    pub fn prepare(&self, arguments: &str) -> Result<Plan, Error> {
+        Ok(self.lanes.guard(|guard| guard.call(Exports::programs, |programs, store| programs.call_prepare(store, arguments)))??)
+    }
+
+    /// `programs.conclude`
+    pub fn conclude(&self, run: &Run) -> Result<Report, Error> {
+        self.lanes.worker(|worker| worker.instance.call(Exports::programs, |programs, store| programs.call_conclude(store, run)))
+    }
+
+    /// The memory of the instance that searches, which holds the catalog and the index.
+    pub fn search_memory_bytes(&self) -> Result<usize, Error> {
+        self.lanes.worker(|worker| Ok(worker.instance.memory_bytes()))
+    }
+}
