@@ -1,0 +1,55 @@
+/** All that the views need from a host. docs/requests.md describes request bodies and their replies. */
+export interface Transport {
+  /** Sends one control request. `session` is null for a request that needs none. */
+  request(session: string | null, body: RequestBody): Promise<Reply>;
+  /** Runs `find_tools` as that session's model would. */
+  find(session: string, args: Record<string, unknown>): Promise<Found>;
+  /** Resolves when the revision differs from `since`, or after a while. With null, at once. */
+  changes(since: number | null, signal: AbortSignal): Promise<Changes>;
+  /** Answers a pending approval. A null choice declines it. */
+  answer(id: string, choice: string | null): Promise<void>;
+}
+
+export type Language = "en" | "zh";
+
+export type RequestBody = { language: Language } & (
+  | { op: "command"; words: string[] }
+  | { op: "list"; query?: string; group?: string; offset?: number; limit?: number }
+  | { op: "sessions"; limit?: number }
+);
+
+export interface Reply<Data = unknown> {
+  data: Data;
+  text: string;
+}
+
+export interface Found {
+  text: string;
+  failed: boolean;
+  tokens: number;
+}
+
+export interface Changes {
+  /** Moves whenever a switch, the catalog, a source's health, the log or the approvals change. */
+  revision: number;
+  approvals: PendingApproval[];
+}
+
+export interface PendingApproval {
+  id: string;
+  session: string;
+  /** Milliseconds since the epoch. */
+  at: number;
+  message: string;
+  choices: { id: string; label: string }[];
+}
+
+/** What a transport rejects with. The views show the message of any other error too. */
+export class TransportError extends Error {
+  readonly code: string;
+
+  constructor(code: string, message: string) {
+    super(message);
+    this.code = code;
+  }
+}
