@@ -80,18 +80,18 @@ impl Gateway {
 
     /// `dispatch.resolve`. The store is not consulted: the result is no permission, and `check` follows.
     pub fn resolve(&self, session: &str, arguments: &str) -> Result<Invocation, Error> {
-        Ok(self.lanes.guard(|guard| guard.call(Exports::dispatch, |dispatch, store| dispatch.call_resolve(store, session, arguments)))??)
+        Ok(self.lanes.guard(|guard| guard.call(Exports::dispatch, |dispatch, store| dispatch.call_resolve(store, &session.into(), &arguments.into())))??)
     }
 
     /// `dispatch.explain`
     pub fn explain(&self, session: &str, call: &Invocation, error: &str) -> Result<Option<String>, Error> {
-        self.lanes.guard(|guard| guard.call(Exports::dispatch, |dispatch, store| dispatch.call_explain(store, session, call, error)))
+        self.lanes.guard(|guard| guard.call(Exports::dispatch, |dispatch, store| dispatch.call_explain(store, &session.into(), call, error)))
     }
 
     /// `assembly.assemble`
     pub fn assemble(&self, session: &str) -> Result<Toolset, Error> {
         self.refresh()?;
-        Ok(self.lanes.worker(|worker| worker.instance.call(Exports::assembly, |assembly, store| assembly.call_assemble(store, session)))??)
+        Ok(self.lanes.worker(|worker| worker.instance.call(Exports::assembly, |assembly, store| assembly.call_assemble(store, &session.into())))??)
     }
 
     /// Builds the search index ahead of the first search. Other calls get their turns meanwhile.
@@ -103,7 +103,7 @@ impl Gateway {
     /// `search.rank`
     pub fn rank(&self, session: &str, query: &str, limit: u32, vector: Option<&[f32]>) -> Result<Ranking, Error> {
         self.refresh()?;
-        self.lanes.worker(|worker| worker.indexed()?.call(Exports::search, |search, store| search.call_rank(store, session, query, limit, vector)))
+        self.lanes.worker(|worker| worker.indexed()?.call(Exports::search, |search, store| search.call_rank(store, &session.into(), query, limit, vector)))
     }
 
     /// `search.find-tools`
@@ -124,7 +124,7 @@ impl Gateway {
 
     /// `programs.prepare`
     pub fn prepare(&self, arguments: &str) -> Result<Plan, Error> {
-        Ok(self.lanes.guard(|guard| guard.call(Exports::programs, |programs, store| programs.call_prepare(store, arguments)))??)
+        Ok(self.lanes.guard(|guard| guard.call(Exports::programs, |programs, store| programs.call_prepare(store, &arguments.into())))??)
     }
 
     /// `programs.conclude`

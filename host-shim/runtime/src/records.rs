@@ -114,10 +114,10 @@ impl Records {
     }
 
     fn ask(&self, lanes: &Lanes, session: Option<&str>, body: &str, now: u64) -> Result<Reply, Error> {
-        let mut records = Vec::new();
+        let (session, body, mut records) = (session.map(str::to_owned), body.to_owned(), Vec::new());
         for _ in 0..MAX_READS {
             let outcome = lanes.worker(|worker| {
-                worker.instance.call(Exports::control, |control, store| control.call_request(store, session, body, now, &records))
+                worker.instance.call(Exports::control, |control, store| control.call_request(store, session.as_ref(), &body, now, &records))
             })?;
             match outcome {
                 Outcome::Done(reply) => return Ok(reply),

@@ -42,7 +42,7 @@ impl Script {
 
     /// `engine.resume`. A trap or a limit becomes the step's outcome.
     pub fn resume(&mut self, id: u32, reply: &str, now: u64) -> Step {
-        self.step(|engine, store| engine.call_resume(store, id, reply, now))
+        self.step(|engine, store| engine.call_resume(store, id, &reply.into(), now))
     }
 
     fn step(&mut self, call: impl FnOnce(&engine::Guest, &mut wasmtime::Store<Bounds>) -> wasmtime::Result<Step>) -> Step {

@@ -1,6 +1,6 @@
 //! The tools of a session as data, filtered and paged for a panel.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -114,6 +114,22 @@ pub fn list(tx: &Transaction, view: &View<'_>, index: &mut Option<Index>, reques
         "definitions": definition_sizes(view, &all),
     })
     .into())
+}
+
+/// The sources whose resources and prompts the session may use, and the refusal for any other.
+pub fn sources(view: &View<'_>) -> Answer {
+    let mut any_on: BTreeMap<&str, bool> = BTreeMap::new();
+    for tool in view.state.catalog.tools() {
+        *any_on.entry(&tool.source).or_default() |= view.is_on(tool);
+    }
+    // Only its server knows where a resource's address leads, so guest mode cannot confine one.
+    let is_usable = |id: &&String| !view.guest() && view.may_use_source(id) && any_on.get(id.as_str()) != Some(&false);
+    let usable: BTreeSet<_> = view.state.catalog.sources.keys().filter(is_usable).collect();
+    let text = match view.guest() {
+        true => say!(view.language(), "Guest mode allows no resources or prompts.", "访客模式不允许使用资源和提示词。"),
+        false => say!(view.language(), "No server that is switched on offers this.", "已开启的服务器都不提供此项。"),
+    };
+    Answer { data: json!({"sources": usable}), text }
 }
 
 /// Without a query, all tools by source. With one, the best first, on or off.

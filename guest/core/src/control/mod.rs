@@ -11,6 +11,7 @@ mod migrate;
 mod modes;
 mod notices;
 mod open;
+mod phrases;
 mod repair;
 mod sessions;
 mod switches;
@@ -19,7 +20,7 @@ mod transaction;
 mod tree;
 
 use serde::{Deserialize, de::DeserializeOwned};
-use serde_json::{Value, json};
+use serde_json::json;
 use transaction::{Answer, Step, Transaction};
 
 use crate::{
@@ -36,8 +37,12 @@ const MAX_BODY_BYTES: usize = 16 << 20;
 impl Gateway {
     /// `control.request`
     pub fn request(&mut self, session: Option<&str>, body: &str, now: u64, records: Vec<Stored>) -> Outcome {
+        let configured = self.state.settings.language;
+        let asked = serde_json::from_str::<Envelope>(body).ok().and_then(|envelope| envelope.language);
+        self.state.settings.language = asked.unwrap_or(configured);
         let mut tx = Transaction::new(self.state.settings.language, now, records);
         let result = self.run(&mut tx, session, body);
+        self.state.settings.language = configured;
         tx.finish(result)
     }
 
@@ -47,7 +52,7 @@ impl Gateway {
             return Err(invalid(language, &say!(language, "it is over 16 MiB", "超过 16 MiB")).into());
         }
         let context = Context { state, session };
-        match parse::<Value>(language, body)?["op"].as_str().unwrap_or_default() {
+        match parse::<Envelope>(language, body)?.op.as_str() {
             "open" => open::open(tx, state, context.session()?, &parse(language, body)?),
             "command" => commands::run(tx, context, parse(language, body)?),
             "list" => listing::list(tx, &context.view()?, &mut self.index, &parse(language, body)?),
@@ -59,6 +64,8 @@ impl Gateway {
             "review" => definitions::review(tx, state, &parse(language, body)?),
             "begin-turn" => judge::begin_turn(tx, &context.view()?, parse(language, body)?),
             "judged" => judge::judged(tx, &context.view()?, parse(language, body)?),
+            "sources" => Ok(listing::sources(&context.view()?)),
+            "phrase" => Ok(phrases::word(language, parse(language, body)?).into()),
             "estimate" => Ok(json!({"tokens": text::tokens(&parse::<Estimate>(language, body)?.text)}).into()),
             "migrate" => migrate::migrate(tx, parse(language, body)?),
             other => {
@@ -67,6 +74,12 @@ impl Gateway {
             }
         }
     }
+}
+
+#[derive(Deserialize)]
+struct Envelope {
+    op: String,
+    language: Option<Language>,
 }
 
 #[derive(Deserialize)]

@@ -24,7 +24,7 @@ impl<'a> View<'a> {
     }
 
     /// Whether a tool that the source has yet to name would be on.
-    fn may_use_source(&self, id: &str) -> bool {
+    pub fn may_use_source(&self, id: &str) -> bool {
         let unnamed = Tool::placeholder(id);
         let view: &View<'_> = self;
         // Such a tool has no definition to hold, and cannot be known to run code.

@@ -35,7 +35,9 @@ impl Tool {
         let source = state.catalog.sources.get(&self.source);
         Traits {
             filtered: source.map(|source| &source.ceiling).is_some_and(|ceiling| {
-                self.named_by(&ceiling.deny) || ceiling.allow.as_ref().is_some_and(|allow| !self.named_by(allow))
+                // A placeholder has no name yet, and may turn out to be one of those allowed.
+                let is_unlisted = |allow| !self.named_by(allow) && !self.bare_name().is_empty();
+                self.named_by(&ceiling.deny) || ceiling.allow.as_ref().is_some_and(is_unlisted)
             }),
             mcp: source.is_some_and(|source| source.is_mcp()),
             banned: self.named_by(&settings.ban.deny),
