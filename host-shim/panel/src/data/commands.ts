@@ -1,0 +1,58 @@
+/** Hooks that change things. */
+
+import { useRef, useState } from "preact/hooks";
+import type { Reply } from "../transport";
+import { useToast } from "../ui/Toasts";
+import { useEnvironment, useWords } from "./environment";
+import type { Change, OwnSwitch } from "./replies";
+import { asError } from "./resource";
+
+/** Resolves to null if the command failed, which the person has then been told. */
+type Run = (...words: string[]) => Promise<Reply | null>;
+
+export interface Commands {
+  /** For a control that shows its own outcome. It speaks only if the change failed, or has no effect. */
+  set: Run;
+  /** Shows the component's reply. */
+  run: Run;
+}
+
+export function useCommands(session: string | null): Commands {
+  const { store, language } = useEnvironment();
+  const { notChanged } = useWords();
+  const toast = useToast();
+  async function send(words: string[], quiet: boolean): Promise<Reply | null> {
+    try {
+      const reply = await store.write(session, { op: "command", language, words });
+      const { unenforced = [], unmatched = [] } = (reply.data ?? {}) as Change;
+      if (unenforced.length + unmatched.length > 0) toast({ tone: "warning", text: reply.text });
+      else if (!quiet) toast({ tone: "good", text: reply.text });
+      return reply;
+    } catch (thrown) {
+      toast({ tone: "bad", title: notChanged, text: asError(thrown).message });
+      return null;
+    }
+  }
+  return { set: (...words) => send(words, true), run: (...words) => send(words, false) };
+}
+
+export function switchWord(on: OwnSwitch): string {
+  return on === null ? "inherit" : on ? "on" : "off";
+}
+
+/** Shows a wanted value at once, and the host's again when `commit` ends, whichever way. */
+export function useOptimistic<T>(
+  actual: T,
+  commit: (wanted: T) => Promise<unknown>,
+): [shown: T, change: (wanted: T) => void, busy: boolean] {
+  const [pending, setPending] = useState<{ wanted: T } | null>(null);
+  const latest = useRef(0);
+  function change(wanted: T): void {
+    const turn = ++latest.current;
+    setPending({ wanted });
+    void commit(wanted).finally(() => {
+      if (turn === latest.current) setPending(null);
+    });
+  }
+  return [pending ? pending.wanted : actual, change, pending !== null];
+}

@@ -1,0 +1,120 @@
+/** The `data` of replies, as docs/requests.md gives it. */
+
+export type Mode = "default" | "groups" | "auto" | "smart";
+
+/** True or false where the session set it, null where it is inherited. */
+export type OwnSwitch = boolean | null;
+
+export interface SessionState {
+  session: string;
+  scope: string;
+  workspace: string | null;
+  gateway: boolean;
+  guest: boolean;
+  guestForced: boolean;
+  mode: Mode;
+  modeGroups: string[];
+  modes: Mode[];
+  userGroups: string[];
+  warnings: string[];
+}
+
+export interface Source {
+  id: string;
+  kind: string | null;
+  state: string | null;
+  detail: string | null;
+  total: number;
+  enabled: number;
+  on: boolean;
+  switch: OwnSwitch;
+}
+
+export interface ProviderGroup {
+  id: string;
+  title: string;
+  origin: string;
+  total: number;
+  on: boolean;
+  switch: OwnSwitch;
+}
+
+export interface Tool {
+  name: string;
+  source: string;
+  group: string | null;
+  summary: string;
+  on: boolean;
+  rule: string;
+  reason: string;
+  remedy: string;
+  locked: boolean;
+  switch: OwnSwitch;
+  disabledGlobally: boolean;
+  needsApproval: boolean;
+}
+
+export interface Listing {
+  state: SessionState;
+  total: number;
+  enabled: number;
+  sources: Source[];
+  groups: ProviderGroup[];
+  tools: Tool[];
+  blocked: number;
+  lastBlocked: string | null;
+  definitions: { withGateway: number; withoutGateway: number };
+}
+
+export interface Session {
+  id: string;
+  client: string;
+  workspace: string | null;
+  /** Set for a conversation. */
+  scope: string | null;
+  lastUsed: number;
+  /** Null if its record cannot be read. */
+  guest: boolean | null;
+}
+
+export interface Sessions {
+  total: number;
+  sessions: Session[];
+}
+
+export interface Template {
+  /** Those that are off. */
+  tools: string[];
+  guest: boolean;
+}
+
+export interface UserGroup {
+  skills: string[];
+  servers: string[];
+}
+
+export interface Call {
+  at: number;
+  session: string;
+  tool: string;
+  verdict: string;
+  micros: number;
+  arguments: string | null;
+}
+
+/** The commands that only read, by their first word. */
+export interface Readings {
+  why: { tools: (Tool & { description: string; inputSchema: string })[] };
+  templates: { templates: Record<string, Template>; defaults: Template };
+  groups: { userGroups: Record<string, UserGroup>; servers: string[]; skills: { name: string; summary: string }[] };
+  approvals: { approvals: { tool: string; session: string | null; lapsed: boolean }[] };
+  changes: { changes: { tool: string; diff: string; held: boolean }[] };
+  log: { blocked: number; lastBlocked: string | null; calls: Call[] };
+  judgments: { judgments: { at: number; session: string; mode: Mode; outcome: string; detail: string }[] };
+}
+
+/** What a command that changes something may report. */
+export interface Change {
+  unenforced?: unknown[];
+  unmatched?: string[];
+}

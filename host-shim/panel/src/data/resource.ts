@@ -1,0 +1,40 @@
+export interface Snapshot<T> {
+  /** The last value that loaded. It outlives a failed reload. */
+  value?: T;
+  error?: Error;
+}
+
+export function asError(thrown: unknown): Error {
+  return thrown instanceof Error ? thrown : new Error(String(thrown));
+}
+
+/** A value that is read from the host. At most one read runs, and one more waits behind it. */
+export class Resource {
+  snapshot: Snapshot<unknown> = {};
+  readonly listeners = new Set<() => void>();
+  readonly #read: () => Promise<unknown>;
+  #running = Promise.resolve();
+  #waiting: Promise<void> | undefined;
+
+  constructor(read: () => Promise<unknown>) {
+    this.#read = read;
+  }
+
+  /** Resolves once a read that began after this call has ended. */
+  load(): Promise<void> {
+    this.#waiting ??= this.#running.then(() => {
+      this.#waiting = undefined;
+      return (this.#running = this.#readNow());
+    });
+    return this.#waiting;
+  }
+
+  async #readNow(): Promise<void> {
+    try {
+      this.snapshot = { value: await this.#read() };
+    } catch (thrown) {
+      this.snapshot = { value: this.snapshot.value, error: asError(thrown) };
+    }
+    for (const listener of this.listeners) listener();
+  }
+}

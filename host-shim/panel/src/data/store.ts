@@ -1,0 +1,65 @@
+import type { Reply, RequestBody, Transport } from "../transport";
+import { Feed } from "./feed";
+import { Resource, type Snapshot } from "./resource";
+
+/** Something to read. Equal queries share one resource. */
+export type Query = { session: string | null; body: RequestBody } | { session: string; find: Record<string, unknown> };
+
+const stores = new WeakMap<Transport, Store>();
+
+/** What the views of one transport have read, kept current. */
+export class Store {
+  readonly transport: Transport;
+  readonly feed: Feed;
+  readonly #resources = new Map<string, Resource>();
+  #lastWrite: Promise<unknown> = Promise.resolve();
+
+  private constructor(transport: Transport) {
+    this.transport = transport;
+    this.feed = new Feed(transport, () => this.refresh());
+  }
+
+  static of(transport: Transport): Store {
+    const store = stores.get(transport) ?? new Store(transport);
+    stores.set(transport, store);
+    return store;
+  }
+
+  peek(query: Query): Snapshot<unknown> {
+    return this.#resources.get(JSON.stringify(query))?.snapshot ?? {};
+  }
+
+  watch(query: Query, listener: () => void): () => void {
+    const key = JSON.stringify(query);
+    const known = this.#resources.get(key);
+    const resource = known ?? new Resource(() => this.#read(query));
+    this.#resources.set(key, resource);
+    resource.listeners.add(listener);
+    if (!known) void resource.load();
+    return () => {
+      resource.listeners.delete(listener);
+      // Later, so that a view which swaps one set of queries for another keeps those in both.
+      setTimeout(() => {
+        if (resource.listeners.size === 0 && this.#resources.get(key) === resource) this.#resources.delete(key);
+      });
+    };
+  }
+
+  async refresh(): Promise<void> {
+    await Promise.all(Array.from(this.#resources.values(), (resource) => resource.load()));
+  }
+
+  /** Sends changes in the order in which they were made. Resolves once the views show this one. */
+  async write(session: string | null, body: RequestBody): Promise<Reply> {
+    const sent = this.#lastWrite.then(() => this.transport.request(session, body));
+    this.#lastWrite = sent.catch(() => undefined);
+    const reply = await sent;
+    await this.refresh();
+    return reply;
+  }
+
+  async #read(query: Query): Promise<unknown> {
+    if ("find" in query) return this.transport.find(query.session, query.find);
+    return (await this.transport.request(query.session, query.body)).data;
+  }
+}

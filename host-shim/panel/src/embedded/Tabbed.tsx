@@ -1,0 +1,57 @@
+import { Plug } from "lucide-preact";
+import type { VNode } from "preact";
+import { useState } from "preact/hooks";
+import { PendingApprovals } from "../activity/PendingApprovals";
+import { useWords } from "../data/environment";
+import { useSessions } from "../data/queries";
+import { Page, type PageId, PageLabel } from "../pages";
+import { NoSessions } from "../session/NoSessions";
+import { UserGroups } from "../settings/UserGroups";
+import { ReachNote } from "../ui/ReachNote";
+import { Disconnected, Empty, Loaded } from "../ui/states";
+
+interface Props {
+  pages: readonly [PageId, ...PageId[]];
+  session: string | null;
+}
+
+/** Pages under tabs, filling the host's element. One page has no tabs. */
+export function Tabbed({ pages, session }: Props): VNode {
+  const words = useWords();
+  const [chosen, setChosen] = useState<PageId>();
+  const page = pages.find((own) => own === chosen) ?? pages[0];
+  return (
+    <div class="pane">
+      {pages.length > 1 && (
+        <nav class="tabs">
+          {pages.map((own) => (
+            <button
+              key={own}
+              type="button"
+              class="tab"
+              aria-current={own === page && "page"}
+              onClick={() => setChosen(own)}
+            >
+              <PageLabel page={own} session={session} />
+            </button>
+          ))}
+        </nav>
+      )}
+      <Disconnected />
+      <PendingApprovals />
+      <Page page={page} session={session}>
+        {page === "groups" ? <GroupsOfLatestSession /> : <Empty icon={Plug} title={words.openSession} />}
+      </Page>
+      {(page === "toolbox" || page === "guest") && <ReachNote />}
+    </div>
+  );
+}
+
+/** A host's settings may have no current session, and any can list the servers and skills. */
+function GroupsOfLatestSession(): VNode {
+  return (
+    <Loaded from={useSessions()}>
+      {({ sessions: [latest] }) => (latest ? <UserGroups session={latest.id} /> : <NoSessions />)}
+    </Loaded>
+  );
+}

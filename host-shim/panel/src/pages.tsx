@@ -1,0 +1,78 @@
+/** The pages, which the standalone panel and a host's embedded views both show. */
+
+import {
+  Activity as ActivityIcon,
+  Eye,
+  Layers,
+  LayoutTemplate,
+  type LucideIcon,
+  Scale,
+  ShieldHalf,
+  SlidersHorizontal,
+  Wrench,
+} from "lucide-preact";
+import type { ComponentChildren, VNode } from "preact";
+import { Activity } from "./activity/Activity";
+import { Judgments } from "./activity/Judgments";
+import { useWords } from "./data/environment";
+import { useReading } from "./data/queries";
+import { Preview } from "./preview/Preview";
+import { Defaults } from "./settings/Defaults";
+import { Guests } from "./settings/Guests";
+import { Templates } from "./settings/Templates";
+import { UserGroups } from "./settings/UserGroups";
+import { Toolbox } from "./toolbox/Toolbox";
+
+export const SESSION_PAGES = ["toolbox", "preview", "activity"] as const;
+export const SETTINGS_PAGES = ["templates", "groups", "defaults", "guest", "judgments"] as const;
+export type SettingsPage = (typeof SETTINGS_PAGES)[number];
+export type PageId = (typeof SESSION_PAGES)[number] | SettingsPage;
+
+const ICONS: Record<PageId, LucideIcon> = {
+  toolbox: Wrench,
+  preview: Eye,
+  activity: ActivityIcon,
+  templates: LayoutTemplate,
+  groups: Layers,
+  defaults: SlidersHorizontal,
+  guest: ShieldHalf,
+  judgments: Scale,
+};
+
+interface PageProps {
+  page: PageId;
+  session: string | null;
+}
+
+/** `children` stand in for a page that needs a session when there is none. */
+export function Page({ page, session, children }: PageProps & { children: ComponentChildren }): ComponentChildren {
+  if (page === "templates") return <Templates session={session} />;
+  if (page === "defaults") return <Defaults session={session} />;
+  if (page === "guest") return <Guests />;
+  if (page === "judgments") return <Judgments />;
+  if (session === null) return children;
+  const View = { toolbox: Toolbox, preview: Preview, activity: Activity, groups: UserGroups }[page];
+  return <View key={session} session={session} />;
+}
+
+/** The inside of a link or a tab that leads to a page. */
+export function PageLabel({ page, session }: PageProps): VNode {
+  const Icon = ICONS[page];
+  return (
+    <>
+      <Icon />
+      {useWords().pages[page]}
+      {page === "activity" && session !== null && <ToReview key={session} session={session} />}
+    </>
+  );
+}
+
+function ToReview({ session }: { session: string }): VNode | null {
+  const words = useWords();
+  const count = useReading(session, "changes").value?.changes.length;
+  return count ? (
+    <span class="badge warning" title={words.changedDefinitions}>
+      {count}
+    </span>
+  ) : null;
+}

@@ -1,0 +1,75 @@
+import { ChevronDown, Layers } from "lucide-preact";
+import type { VNode } from "preact";
+import { useId } from "preact/hooks";
+import { useCommands, useOptimistic } from "../data/commands";
+import { useWords } from "../data/environment";
+import type { Mode, SessionState } from "../data/replies";
+import { plain } from "../ui/plain";
+import { Popover } from "../ui/Popover";
+
+const BUILT_IN = ["default", "auto", "smart"] as const;
+
+interface Choice {
+  mode: Mode;
+  groups: string[];
+}
+
+/** Chooses a built-in mode, or any number of user groups. */
+export function ModeMenu({ session, state }: { session: string; state: SessionState }): VNode {
+  const words = useWords();
+  const name = useId();
+  const { set } = useCommands(session);
+  const [{ mode, groups }, choose] = useOptimistic<Choice>({ mode: state.mode, groups: state.modeGroups }, (wanted) =>
+    set("mode", wanted.mode, ...wanted.groups),
+  );
+  const tick = (group: string, on: boolean): void =>
+    choose({ mode: "groups", groups: state.userGroups.filter((own) => (own === group ? on : groups.includes(own))) });
+  const trigger = (
+    <>
+      <Layers />
+      <span class="unseen">{words.mode}: </span>
+      <span class="clip">{mode === "groups" && groups.length > 0 ? plain(groups.join(", ")) : words.modes[mode]}</span>
+      <ChevronDown />
+    </>
+  );
+  return (
+    <Popover label={words.mode} trigger={trigger} triggerClass="button pill" width={330}>
+      {() => (
+        <div class="menu">
+          {BUILT_IN.map((own) => {
+            const possible = state.modes.includes(own);
+            return (
+              <label key={own} class="option">
+                <input
+                  type="radio"
+                  name={name}
+                  checked={mode === own}
+                  disabled={!possible}
+                  onChange={() => choose({ mode: own, groups: [] })}
+                />
+                <span>
+                  {words.modes[own]}
+                  <small>{possible ? words.modeHints[own] : words.modeNeeds[own]}</small>
+                </span>
+              </label>
+            );
+          })}
+          <fieldset>
+            <legend>{words.onlyGroups}</legend>
+            {state.userGroups.length === 0 && <p class="hint">{words.noGroupsToChoose}</p>}
+            {state.userGroups.map((group) => (
+              <label key={group} class="option">
+                <input
+                  type="checkbox"
+                  checked={groups.includes(group)}
+                  onChange={(event) => tick(group, event.currentTarget.checked)}
+                />
+                <span>{plain(group)}</span>
+              </label>
+            ))}
+          </fieldset>
+        </div>
+      )}
+    </Popover>
+  );
+}

@@ -1,0 +1,49 @@
+import type { VNode } from "preact";
+import { useState } from "preact/hooks";
+import { useCommands } from "../data/commands";
+import { useWords } from "../data/environment";
+import { asError } from "../data/resource";
+import { FormDialog } from "../ui/Dialog";
+import { useToast } from "../ui/Toasts";
+
+const EXAMPLE = '{"version": 2, "templates": {"Read only": {"tools": ["write", "edit"], "guest": false}}}';
+
+export function ImportDialog({ onClose }: { onClose: () => void }): VNode {
+  const words = useWords();
+  const { run } = useCommands(null);
+  const toast = useToast();
+  const [json, setJson] = useState("");
+  const read = (file: File | undefined): void => {
+    file?.text().then(setJson, (thrown: unknown) => toast({ tone: "bad", text: asError(thrown).message }));
+  };
+  return (
+    <FormDialog
+      title={words.importTitle}
+      action={words.import}
+      ready={json.trim() !== ""}
+      onSubmit={() => run("import", json)}
+      onClose={onClose}
+    >
+      <p class="hint">{words.importHint}</p>
+      <label class="field">
+        {words.chooseFile}
+        <input
+          type="file"
+          accept=".json,application/json"
+          autofocus
+          onChange={(event) => read(event.currentTarget.files?.[0])}
+        />
+      </label>
+      <label class="field">
+        {words.orPaste}
+        <textarea
+          rows={8}
+          spellcheck={false}
+          placeholder={EXAMPLE}
+          value={json}
+          onInput={(event) => setJson(event.currentTarget.value)}
+        />
+      </label>
+    </FormDialog>
+  );
+}

@@ -1,0 +1,109 @@
+import { Download, LayoutTemplate, Trash2, Upload } from "lucide-preact";
+import type { VNode } from "preact";
+import { useState } from "preact/hooks";
+import { useCommands } from "../data/commands";
+import { useWords } from "../data/environment";
+import { useReading } from "../data/queries";
+import { Button, IconButton } from "../ui/Button";
+import { Card } from "../ui/Card";
+import { FormDialog } from "../ui/Dialog";
+import { plain } from "../ui/plain";
+import { Empty, Loaded } from "../ui/states";
+import { ImportDialog } from "./ImportDialog";
+import { ToolsOff } from "./ToolsOff";
+
+const EXPORT_FILE = "toolgate-templates.json";
+/** Long enough for any browser to have read the file. */
+const DOWNLOAD_MS = 60_000;
+
+export function Templates({ session }: { session: string | null }): VNode {
+  const words = useWords();
+  const here = useCommands(session);
+  const shared = useCommands(null);
+  const reading = useReading(null, "templates");
+  const [importing, setImporting] = useState(false);
+  const [deleting, setDeleting] = useState<string | null>(null);
+  const templates = Object.entries(reading.value?.templates ?? {});
+
+  async function download(): Promise<void> {
+    const reply = await shared.set("export");
+    if (!reply) return;
+    const href = URL.createObjectURL(new Blob([`${reply.text}\n`], { type: "application/json" }));
+    Object.assign(document.createElement("a"), { href, download: EXPORT_FILE }).click();
+    setTimeout(() => URL.revokeObjectURL(href), DOWNLOAD_MS);
+  }
+  const actions = (
+    <>
+      <Button icon={Upload} onClick={() => setImporting(true)}>
+        {words.import}
+      </Button>
+      <Button icon={Download} disabled={templates.length === 0} onClick={download}>
+        {words.export}
+      </Button>
+    </>
+  );
+  return (
+    <Card title={words.pages.templates} hint={words.templatesHint} actions={actions}>
+      {session !== null && <SaveForm session={session} taken={templates.map(([name]) => name)} />}
+      <Loaded from={reading}>
+        {() =>
+          templates.length === 0 ? (
+            <Empty icon={LayoutTemplate} title={words.noTemplates} hint={words.noTemplatesHint} />
+          ) : (
+            <ul class="items">
+              {templates.map(([name, { tools, guest }]) => (
+                <li key={name}>
+                  <div>
+                    <strong>{plain(name)}</strong> {guest && <span class="badge warning">{words.guest}</span>}
+                    <ToolsOff tools={tools} />
+                  </div>
+                  <Button disabled={session === null} onClick={() => here.run("apply", name)}>
+                    {words.apply}
+                  </Button>
+                  <IconButton icon={Trash2} label={words.deleteNamed(plain(name))} onClick={() => setDeleting(name)} />
+                </li>
+              ))}
+            </ul>
+          )
+        }
+      </Loaded>
+      {importing && <ImportDialog onClose={() => setImporting(false)} />}
+      {deleting !== null && (
+        <FormDialog
+          title={words.deleteNamed(deleting)}
+          action={words.delete}
+          danger
+          onSubmit={() => shared.run("delete", deleting)}
+          onClose={() => setDeleting(null)}
+        >
+          <p>{words.deleteTemplateHint}</p>
+        </FormDialog>
+      )}
+    </Card>
+  );
+}
+
+function SaveForm({ session, taken }: { session: string; taken: string[] }): VNode {
+  const words = useWords();
+  const { run } = useCommands(session);
+  const [typed, setTyped] = useState("");
+  const name = typed.trim();
+  async function save(event: Event): Promise<void> {
+    event.preventDefault();
+    if (await run("save", name)) setTyped("");
+  }
+  return (
+    <form class="toolbar" onSubmit={(event) => void save(event)}>
+      <input
+        type="text"
+        aria-label={words.templateName}
+        placeholder={words.templateName}
+        value={typed}
+        onInput={(event) => setTyped(event.currentTarget.value)}
+      />
+      <Button submit kind="primary" disabled={!name}>
+        {taken.includes(name) ? words.replaceWithSession : words.saveSession}
+      </Button>
+    </form>
+  );
+}

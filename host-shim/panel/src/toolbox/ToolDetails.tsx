@@ -1,0 +1,89 @@
+import { BellRing } from "lucide-preact";
+import type { VNode } from "preact";
+import { switchWord, useCommands, useOptimistic } from "../data/commands";
+import { useWords } from "../data/environment";
+import { useReading } from "../data/queries";
+import type { OwnSwitch, Tool } from "../data/replies";
+import { Button } from "../ui/Button";
+import { Dialog } from "../ui/Dialog";
+import { plain } from "../ui/plain";
+import { Segmented } from "../ui/Segmented";
+import { Loaded } from "../ui/states";
+import { Switch } from "../ui/Switch";
+import { Schema } from "./Schema";
+
+interface Props {
+  session: string;
+  name: string;
+  onClose: () => void;
+}
+
+/** All about one tool: the rule that decides it, its switches, and its whole definition. */
+export function ToolDetails({ session, name, onClose }: Props): VNode {
+  const words = useWords();
+  const why = useReading(session, "why", name);
+  return (
+    <Dialog title={name} sheet onClose={onClose}>
+      <div class="dialog-body">
+        <Loaded from={why}>
+          {({ tools: [tool] }) =>
+            tool && (
+              <>
+                <Access session={session} tool={tool} />
+                <h3>{words.description}</h3>
+                <p class="description">{plain(tool.description) || words.noDescription}</p>
+                <Schema text={tool.inputSchema} />
+              </>
+            )
+          }
+        </Loaded>
+      </div>
+    </Dialog>
+  );
+}
+
+function Access({ session, tool }: { session: string; tool: Tool }): VNode {
+  const words = useWords();
+  const { set, run } = useCommands(session);
+  const [own, setOwn] = useOptimistic(tool.switch, (on) => set(switchWord(on), tool.name));
+  return (
+    <ul class="items boxed">
+      <li>
+        <div>
+          <strong>{plain((tool.on ? words.onBecause : words.offBecause)(tool.reason))}</strong>
+          {tool.locked && <p class="hint">{plain(words.toChange(tool.remedy))}</p>}
+          {tool.needsApproval && <p class="hint">{words.asksHint}</p>}
+        </div>
+        <code class="badge">{tool.rule}</code>
+      </li>
+      <li>
+        <div>{words.thisSession}</div>
+        <Segmented<OwnSwitch>
+          label={words.thisSession}
+          options={[
+            [null, words.inherit],
+            [true, words.on],
+            [false, words.off],
+          ]}
+          value={own}
+          disabled={tool.locked}
+          onChange={setOwn}
+        />
+      </li>
+      <li>
+        <div>{words.allSessions}</div>
+        <Switch
+          label={words.allSessions}
+          on={!tool.disabledGlobally}
+          onChange={(on) => set("global", switchWord(on), tool.name)}
+        />
+      </li>
+      <li>
+        <div class="hint">{words.remindHint}</div>
+        <Button icon={BellRing} disabled={!tool.on} onClick={() => run("remind", tool.name)}>
+          {words.remind}
+        </Button>
+      </li>
+    </ul>
+  );
+}

@@ -1,0 +1,154 @@
+/** The cells of a source's row and of a tool's. */
+
+import { BellRing, ChevronDown, ChevronRight, Globe, Hand, Lock, Undo2 } from "lucide-preact";
+import type { VNode } from "preact";
+import { switchWord, useCommands } from "../data/commands";
+import { useWords } from "../data/environment";
+import type { OwnSwitch, Source, Tool } from "../data/replies";
+import { IconButton } from "../ui/Button";
+import { plain } from "../ui/plain";
+import { Switch } from "../ui/Switch";
+
+/** Whom a tool's switch affects. */
+export type Reach = "session" | "global";
+
+interface Shared {
+  session: string;
+  reach: Reach;
+  tabIndex: number;
+  onClick: () => void;
+}
+
+export function SourceCells(props: Shared & { source: Source; open: boolean }): VNode {
+  const { session, reach, tabIndex, onClick, source, open } = props;
+  const words = useWords();
+  const state = source.state ?? "ready";
+  return (
+    <>
+      <div role="gridcell" class="row-main" onClick={onClick}>
+        {open ? <ChevronDown /> : <ChevronRight />}
+        <strong class="clip">{plain(source.id)}</strong>
+        <span class="tally">{words.ratio(source.enabled, source.total)}</span>
+        <span class="health clip" data-state={state} title={plain(source.detail ?? "")}>
+          {words.health[state] ?? plain(state)}
+          {source.detail && `: ${plain(source.detail)}`}
+        </span>
+      </div>
+      <div role="gridcell" class="row-end">
+        {reach === "session" && <GroupSwitch session={session} group={source} tabIndex={tabIndex} />}
+      </div>
+    </>
+  );
+}
+
+interface GroupSwitchProps {
+  session: string;
+  group: { id: string; on: boolean; switch: OwnSwitch };
+  tabIndex?: number;
+}
+
+/** Switches a whole source or provider group. */
+export function GroupSwitch({ session, group, tabIndex }: GroupSwitchProps): VNode {
+  const words = useWords();
+  const { set } = useCommands(session);
+  const change = (on: OwnSwitch): Promise<unknown> => set("group", switchWord(on), group.id);
+  return (
+    <>
+      {group.switch !== null && <SetHere name={group.id} tabIndex={tabIndex} onInherit={() => change(null)} />}
+      <Switch label={words.allOf(group.id)} on={group.on} tabIndex={tabIndex} onChange={change} />
+    </>
+  );
+}
+
+export function ToolCells({ session, reach, tabIndex, onClick, tool }: Shared & { tool: Tool }): VNode {
+  const words = useWords();
+  const { set, run } = useCommands(session);
+  const prefix = tool.name.startsWith(`${tool.source}__`) ? `${tool.source}__` : "";
+  const explained = tool.locked || (!tool.on && tool.switch !== false);
+  return (
+    <>
+      <div role="gridcell" class={tool.on ? "row-main tool" : "row-main tool off"} onClick={onClick}>
+        <span class="tool-name">
+          <code class="clip">
+            <span class="prefix">{plain(prefix)}</span>
+            {plain(tool.name.slice(prefix.length))}
+          </code>
+          {tool.needsApproval && (
+            <span class="badge warning" title={words.asksHint}>
+              <Hand />
+              <span>{words.asks}</span>
+            </span>
+          )}
+        </span>
+        <small class="clip">
+          {explained && <em>{plain(words.offBecause(tool.reason))} </em>}
+          {plain(tool.summary)}
+        </small>
+      </div>
+      <div role="gridcell" class="row-end">
+        {tool.on && (
+          <span class="on-hover">
+            <IconButton
+              icon={BellRing}
+              label={words.remind}
+              tabIndex={tabIndex}
+              onClick={() => run("remind", tool.name)}
+            />
+          </span>
+        )}
+        <Origin tool={tool} tabIndex={tabIndex} onInherit={() => set("inherit", tool.name)} />
+        <Switch
+          key={reach}
+          label={reach === "session" ? tool.name : words.inAllSessions(tool.name)}
+          on={reach === "session" ? tool.on : !tool.disabledGlobally}
+          disabled={reach === "session" && tool.locked}
+          tabIndex={tabIndex}
+          onChange={(on) => set(...(reach === "global" ? ["global"] : []), switchWord(on), tool.name)}
+        />
+      </div>
+    </>
+  );
+}
+
+interface InheritProps {
+  tabIndex?: number;
+  onInherit: () => unknown;
+}
+
+/** Where a tool's state comes from. */
+function Origin({ tool, ...inherit }: InheritProps & { tool: Tool }): VNode {
+  const words = useWords();
+  if (tool.locked) {
+    return (
+      <span class="badge" title={plain(words.offBecause(tool.reason))}>
+        {tool.disabledGlobally ? <Globe /> : <Lock />}
+        <span>{tool.disabledGlobally ? words.offEverywhere : words.locked}</span>
+      </span>
+    );
+  }
+  return tool.switch === null ? (
+    <span class="inherited">{words.inherited}</span>
+  ) : (
+    <SetHere name={tool.name} {...inherit} />
+  );
+}
+
+function SetHere({ name, tabIndex, onInherit }: InheritProps & { name: string }): VNode {
+  const words = useWords();
+  return (
+    <button
+      type="button"
+      class="badge accent"
+      title={words.inheritAgain(plain(name))}
+      tabIndex={tabIndex}
+      onClick={(event) => {
+        // This button is about to go, and the focus should not go with it.
+        event.currentTarget.parentElement?.querySelector<HTMLElement>('[role="switch"]')?.focus();
+        onInherit();
+      }}
+    >
+      <span>{words.setHere}</span>
+      <Undo2 />
+    </button>
+  );
+}

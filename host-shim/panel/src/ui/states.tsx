@@ -1,0 +1,90 @@
+/** What stands in for content: while it loads, when it fails, and when there is none. */
+
+import { CircleAlert, type LucideIcon, TriangleAlert } from "lucide-preact";
+import type { ComponentChildren, VNode } from "preact";
+import { useCommands } from "../data/commands";
+import { useEnvironment, useWords } from "../data/environment";
+import { useFeed } from "../data/queries";
+import type { Snapshot } from "../data/resource";
+import { Button } from "./Button";
+import { plain } from "./plain";
+
+interface EmptyProps {
+  icon: LucideIcon;
+  title: string;
+  hint?: string;
+  children?: ComponentChildren;
+}
+
+export function Empty({ icon: Icon, title, hint, children }: EmptyProps): VNode {
+  return (
+    <div class="empty">
+      <Icon />
+      <strong>{title}</strong>
+      {hint && <p>{hint}</p>}
+      {children}
+    </div>
+  );
+}
+
+interface CalloutProps {
+  tone: "warning" | "bad";
+  title?: string;
+  text: string;
+  children?: ComponentChildren;
+}
+
+export function Callout({ tone, title, text, children }: CalloutProps): VNode {
+  return (
+    <div class={`callout ${tone}`} role={tone === "bad" ? "alert" : "note"}>
+      {tone === "bad" ? <CircleAlert /> : <TriangleAlert />}
+      <p>
+        {title && <strong>{title} </strong>}
+        {plain(text)}
+      </p>
+      {children}
+    </div>
+  );
+}
+
+function codeOf(error: Error): unknown {
+  return "code" in error ? error.code : undefined;
+}
+
+export function Failed({ error }: { error: Error }): VNode {
+  const words = useWords();
+  const { store } = useEnvironment();
+  const { run } = useCommands(null);
+  return (
+    <Callout tone="bad" title={words.notLoaded} text={error.message}>
+      {codeOf(error) === "state-damaged" && <Button onClick={() => run("repair")}>{words.repair}</Button>}
+      <Button onClick={() => store.refresh()}>{words.retry}</Button>
+    </Callout>
+  );
+}
+
+export function Disconnected(): VNode | null {
+  const words = useWords();
+  const { error } = useFeed();
+  if (!error) return null;
+  const text = codeOf(error) === "unauthorized" ? words.tokenExpired : words.reconnecting;
+  return <Callout tone="bad" title={words.disconnected} text={text} />;
+}
+
+interface LoadedProps<T> {
+  from: Snapshot<T>;
+  children: (value: T) => ComponentChildren;
+}
+
+/** Shows a value once there is one. If reading it again fails, it stays, under the reason. */
+export function Loaded<T>({ from: { value, error }, children }: LoadedProps<T>): VNode {
+  const words = useWords();
+  const alreadySaid = useFeed().error !== undefined && value !== undefined;
+  return (
+    <>
+      {error && !alreadySaid && <Failed error={error} />}
+      {value !== undefined && children(value)}
+      {value === undefined && !error && <div class="loading" role="progressbar" aria-label={words.loading} />}
+    </>
+  );
+}

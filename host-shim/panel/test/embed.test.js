@@ -1,0 +1,78 @@
+import assert from "node:assert/strict";
+import { join } from "node:path";
+import { test } from "node:test";
+import { build } from "esbuild";
+import { button, eventually, flip, settled, shows } from "./support/browser.js";
+import { suite } from "./support/suite.js";
+
+const world = suite({ servers: ["memory"] });
+const READ = "memory__read_graph";
+const hostPage = await build({
+  entryPoints: [join(import.meta.dirname, "support/host-page.js")],
+  bundle: true,
+  write: false,
+});
+
+/** The panel's own address, with the host's script in place of the panel's. */
+async function host(t, views, options) {
+  const page = await world.open(t, { url: "about:blank" });
+  await page.route("**/panel.js*", (route) =>
+    route.fulfill({ contentType: "text/javascript", body: hostPage.outputFiles[0].text }),
+  );
+  await page.goto(String(world.panel.url));
+  await page.evaluate(([views, options]) => views.forEach((view) => window.show(view, options)), [views, options]);
+  return page;
+}
+
+test("the picker switches a tool, and the chip and the client follow", async (t) => {
+  const model = await world.gate.connect("inline");
+  const page = await host(t, ["chip", "picker", "mode"], { session: "inline" });
+  await shows(page.locator("#chip label"), /9\/9/);
+  await button(page, "Mode: Everything").waitFor();
+
+  await page.getByRole("button", { name: /^Tools/ }).click();
+  await page.locator("input:focus").waitFor();
+  await page.keyboard.type("read_graph");
+  await page.getByText("matching").waitFor();
+  await flip(page, READ, false);
+  await shows(page.locator("#chip label"), /8\/9/);
+  assert.equal((await model.call(READ)).isError, true);
+  await page.getByText("1 call refused").waitFor();
+
+  await flip(page.locator("#chip"), "Gateway", false);
+  assert.ok((await model.listed()).includes("memory__search_nodes"));
+});
+
+test("views take a new session and language, and stop polling when the last is unmounted", async (t) => {
+  await world.gate.connect("one");
+  await world.gate.connect("two");
+  await world.gate.tools("two", "gateway", "off");
+  const page = await host(t, ["toolbox", "chip"], { session: "one" });
+  const toolbox = page.locator("#toolbox");
+  await settled(toolbox, "Gateway", true);
+  await page.evaluate(() => window.mounted.toolbox.update({ session: "two", language: "zh" }));
+  await settled(toolbox, "网关", false);
+
+  const polls = async () => (await page.requests()).filter((request) => request.url().includes("api/changes"));
+  await eventually(async () => assert.match((await polls()).at(-1).url(), /since=/));
+  assert.equal((await polls()).filter((request) => !request.url().includes("since=")).length, 1);
+  await page.evaluate(() => Object.values(window.mounted).forEach((view) => view.unmount()));
+  await eventually(async () => assert.ok((await polls()).at(-1).failure()));
+  assert.equal(await page.getByRole("switch").count(), 0);
+});
+
+test("settings work with no current session, and leave the host's styles alone", async (t) => {
+  await world.gate.connect("elsewhere");
+  const page = await host(t, ["settings"], { session: null });
+  await button(page, "User groups").click();
+  await button(page, "New group").click();
+  await page.getByRole("checkbox", { name: "memory" }).waitFor();
+  await button(page, "Cancel").click();
+  await button(page, "Guest mode").click();
+  await flip(page, "Guest mode in elsewhere", true);
+
+  await page.evaluate(() => window.mounted.settings.update({ page: "judgments" }));
+  await page.getByText("What the Auto and Smart modes chose").waitFor();
+  assert.equal(await page.getByRole("navigation").count(), 0);
+  assert.equal(await page.evaluate(() => document.adoptedStyleSheets.length + document.styleSheets.length), 0);
+});

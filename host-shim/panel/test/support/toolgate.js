@@ -1,0 +1,98 @@
+// The real binary in a scratch home: gateways with their clients, the command line, and the panel's server.
+import { execFile, spawn } from "node:child_process";
+import { once } from "node:events";
+import { mkdir, mkdtemp, realpath, rename, rm, writeFile } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join, resolve } from "node:path";
+import { createInterface } from "node:readline";
+import { promisify } from "node:util";
+import { Client } from "@modelcontextprotocol/sdk/client/index.js";
+import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
+
+export const PACKAGE = resolve(import.meta.dirname, "../..");
+const BINARY = resolve(process.env.TOOLGATE_BIN ?? join(PACKAGE, "../../target/debug/toolgate"));
+
+export class Toolgate {
+  #stops = [];
+
+  /**
+   * `servers` names reference servers from npm. `catalogs` gives the tools of further servers, by server.
+   * `mcpServers` go into the config as they are.
+   */
+  static async create({ servers = [], catalogs = {}, mcpServers = {}, settings = {} }) {
+    const root = await realpath(await mkdtemp(join(tmpdir(), "toolgate-panel-")));
+    const gate = new Toolgate(root);
+    await mkdir(gate.workspace);
+    const node = (...args) => ({ command: process.execPath, args });
+    const config = { mcpServers: { ...mcpServers }, toolgate: settings };
+    for (const name of servers) {
+      const entry = join(PACKAGE, `node_modules/@modelcontextprotocol/server-${name}/dist/index.js`);
+      config.mcpServers[name] = {
+        ...node(entry, ...(name === "filesystem" ? [gate.workspace] : [])),
+        env: { MEMORY_FILE_PATH: join(root, "memory.jsonl") },
+      };
+    }
+    for (const [name, tools] of Object.entries(catalogs)) {
+      config.mcpServers[name] = node(join(import.meta.dirname, "catalog-server.js"), await gate.define(name, tools));
+    }
+    await writeFile(gate.config, JSON.stringify(config));
+    return gate;
+  }
+
+  constructor(root) {
+    this.root = root;
+    this.workspace = join(root, "project");
+    this.config = join(root, "config.json");
+    this.env = { PATH: process.env.PATH, HOME: root, TOOLGATE_HOME: join(root, "toolgate") };
+  }
+
+  /** Sets the tools of a server from `catalogs`. */
+  async define(server, tools) {
+    const file = join(this.root, `${server}.tools.json`);
+    await writeFile(`${file}.new`, JSON.stringify(tools));
+    await rename(`${file}.new`, file);
+    return file;
+  }
+
+  /** Starts a gateway under a client that has no elicitation. */
+  async connect(session, { client: name = "test-client", flags = [] } = {}) {
+    const args = ["serve", "--config", this.config, "--session", session, "--workspace", this.workspace, ...flags];
+    const client = new Client({ name, version: "1.0.0" });
+    this.#stops.push(() => client.close());
+    await client.connect(new StdioClientTransport({ command: BINARY, args, env: this.env, stderr: "ignore" }));
+    const meta = async (name, args) => {
+      const { content, isError = false } = await client.callTool({ name, arguments: args });
+      return { isError, blocks: content.map(({ text }) => text), text: content.map(({ text }) => text).join("\n") };
+    };
+    const model = {
+      find: (args) => meta("find_tools", args),
+      call: (tool_name, args = {}) => meta("call_tool", { tool_name, arguments: args }),
+      listed: async () => (await client.listTools()).tools.map((tool) => tool.name),
+    };
+    // A search waits for the servers to list their tools.
+    await model.find({ query: "tools" });
+    return model;
+  }
+
+  /** Runs `toolgate tools`, and gives what it printed. */
+  async tools(session, ...words) {
+    const args = ["tools", "--config", this.config, "--session", session, ...words];
+    return (await promisify(execFile)(BINARY, args, { env: this.env })).stdout;
+  }
+
+  async panel(listen = "127.0.0.1:0") {
+    const args = ["panel", "--config", this.config, "--listen", listen, "--no-open"];
+    const child = spawn(BINARY, args, { env: this.env, stdio: ["ignore", "pipe", "inherit"] });
+    const exited = once(child, "exit");
+    const stop = () => (child.kill(), exited);
+    this.#stops.push(stop);
+    const failed = exited.then(([code]) => Promise.reject(new Error(`toolgate panel exited with ${code}`)));
+    const [line] = await Promise.race([once(createInterface(child.stdout), "line"), failed]);
+    return { url: new URL(line), stop };
+  }
+
+  async close() {
+    await Promise.allSettled(this.#stops.map((stop) => stop()));
+    await rm(this.root, { recursive: true, force: true, maxRetries: 3 });
+  }
+}
