@@ -1,6 +1,6 @@
 import { Hand } from "lucide-preact";
 import type { VNode } from "preact";
-import { useState } from "preact/hooks";
+import { useEffect, useState } from "preact/hooks";
 import { useEnvironment, useWords } from "../data/environment";
 import { useFeed } from "../data/queries";
 import { asError } from "../data/resource";
@@ -10,24 +10,33 @@ import { Button } from "../ui/Button";
 import { plain } from "../ui/plain";
 import { useToast } from "../ui/Toasts";
 
+/** A question that has just appeared or moved takes no click, since that click was aimed at something else. */
+const ARMING_MS = 600;
+
 /** Calls of any session that wait for a person. The oldest is first, so a new one moves no button. */
 export function PendingApprovals(): VNode {
   return (
     <div class="approvals" aria-live="polite">
       {useFeed()
         .approvals.toSorted((a, b) => a.at - b.at)
-        .map((approval) => (
-          <Question key={approval.id} {...approval} />
+        .map((approval, place) => (
+          <Question key={approval.id} {...approval} place={place} />
         ))}
     </div>
   );
 }
 
-function Question({ id, session, at, message, choices }: PendingApproval): VNode {
+function Question({ id, session, at, message, choices, place }: PendingApproval & { place: number }): VNode {
   const words = useWords();
   const { transport } = useEnvironment().store;
   const toast = useToast();
   const [answered, setAnswered] = useState(false);
+  const [armedAt, setArmedAt] = useState<number>();
+  useEffect(() => {
+    const timer = setTimeout(() => setArmedAt(place), ARMING_MS);
+    return () => clearTimeout(timer);
+  }, [place]);
+  const disabled = answered || armedAt !== place;
   async function answer(choice: string | null): Promise<void> {
     setAnswered(true);
     try {
@@ -57,13 +66,13 @@ function Question({ id, session, at, message, choices }: PendingApproval): VNode
           <Button
             key={choice.id}
             kind={index === 0 ? "primary" : undefined}
-            disabled={answered}
+            disabled={disabled}
             onClick={() => answer(choice.id)}
           >
             {choice.label}
           </Button>
         ))}
-        <Button kind="danger" disabled={answered} onClick={() => answer(null)}>
+        <Button kind="danger" disabled={disabled} onClick={() => answer(null)}>
           {words.decline}
         </Button>
       </div>

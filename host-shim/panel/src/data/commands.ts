@@ -22,6 +22,7 @@ export function useCommands(session: string | null): Commands {
   const { notChanged } = useWords();
   const toast = useToast();
   async function send(words: string[], quiet: boolean): Promise<Reply | null> {
+    toast(null);
     try {
       const reply = await store.write(session, { op: "command", language, words });
       const { unenforced = [], unmatched = [] } = (reply.data ?? {}) as Change;

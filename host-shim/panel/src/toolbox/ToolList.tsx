@@ -4,7 +4,7 @@ import { useRef, useState } from "preact/hooks";
 import { useWords } from "../data/environment";
 import { useListing } from "../data/queries";
 import type { Listing } from "../data/replies";
-import { Button, IconButton } from "../ui/Button";
+import { Button } from "../ui/Button";
 import { plain } from "../ui/plain";
 import { SearchField } from "../ui/SearchField";
 import { Segmented } from "../ui/Segmented";
@@ -99,12 +99,14 @@ export function ToolList({ session, all, compact, children }: Props): VNode {
               <span class="count" role="status">
                 {(filtered ? words.matchesOn : words.toolsOn)(listing.enabled, listing.total)}
               </span>
-              {!filter.query && listing.sources.length > 1 && (
-                <IconButton
+              {!compact && !filter.query && listing.sources.length > 1 && (
+                <Button
+                  kind="quiet"
                   icon={closed.size > 0 ? ChevronsUpDown : ChevronsDownUp}
-                  label={closed.size > 0 ? words.expandAll : words.collapseAll}
                   onClick={() => setClosed(new Set(closed.size > 0 ? [] : listing.sources.map(({ id }) => id)))}
-                />
+                >
+                  {closed.size > 0 ? words.expandAll : words.collapseAll}
+                </Button>
               )}
               {children}
             </footer>

@@ -35,7 +35,7 @@ export function ToastProvider({ children }: { children: ComponentChildren }): VN
   );
 }
 
-export function useToast(): (toast: Toast) => void {
+export function useToast(): (toast: Toast | null) => void {
   return useContext(ShowContext);
 }
 
