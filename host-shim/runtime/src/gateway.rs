@@ -55,10 +55,14 @@ impl Gateway {
         self.records.request(&self.lanes, session, body, now)
     }
 
-    /// Looks for changes in the store. The result rises whenever a watched record has changed.
-    pub fn refresh(&self) -> Result<u64, Error> {
-        self.records.refresh(&self.lanes)?;
-        Ok(self.records.updates.load(SeqCst))
+    /// Looks for changes in the store.
+    pub fn refresh(&self) -> Result<(), Error> {
+        self.records.refresh(&self.lanes)
+    }
+
+    /// Rises whenever a watched record is found to have changed, which is when to ask for `notices`.
+    pub fn updates(&self) -> u64 {
+        self.records.updates.load(SeqCst)
     }
 
     /// `call-guard.check`, with paths resolved on this machine, so never [`Verdict::NeedPaths`].

@@ -1,0 +1,59 @@
+//! What every gateway in this process shares: folders, the store and the compiled components.
+
+use std::{path::PathBuf, sync::Arc};
+
+use anyhow::Result;
+use toolgate_runtime::{Gateway, Limits};
+
+use crate::{
+    components::{Choice, Components},
+    config::Config,
+    home::Home,
+    store::{self, Fenced, State},
+};
+
+pub struct Base {
+    pub home: Home,
+    pub state: State,
+    pub components: Components,
+    /// The SQLite file, if that is the store.
+    state_file: Option<PathBuf>,
+}
+
+impl Base {
+    /// `state` and `component` come from the command line, and win over the config.
+    pub fn open(home: Home, config: &Config, state: Option<String>, component: Choice) -> Result<Arc<Self>> {
+        let settings = &config.settings;
+        let location = Self::location(&home, config, state);
+        let choice = Choice { file: component.file.or(settings.component.clone()), sha256: component.sha256.or(settings.component_sha256.clone()) };
+        Ok(Arc::new(Self {
+            state: State::open(&location)?,
+            state_file: (!store::is_postgres(&location)).then(|| location.into()),
+            components: Components::load(&home, choice)?,
+            home,
+        }))
+    }
+
+    /// Where the state is: `state` from the command line, or as configured, or in the usual place.
+    pub fn location(home: &Home, config: &Config, state: Option<String>) -> String {
+        let beside_config = |location: &String| match config.origin.config.parent().filter(|_| !store::is_postgres(location)) {
+            Some(folder) => folder.join(location).display().to_string(),
+            None => location.clone(),
+        };
+        state.or(config.settings.state.as_ref().map(beside_config)).unwrap_or_else(|| home.data.join("state.db").display().to_string())
+    }
+
+    /// A new pair of instances, which can reach the records of `scope`, or with None, of all sessions.
+    pub fn gateway(&self, scope: Option<String>) -> Result<Gateway> {
+        let store = Arc::new(Fenced { database: self.state.0.clone(), scope });
+        Ok(Gateway::new(self.components.gateway(), store, Limits::default())?)
+    }
+
+    /// What guest mode keeps tools away from.
+    pub fn own_paths(&self, config: &Config) -> Vec<String> {
+        let home = [&self.home.config, &self.home.data, &self.home.cache, &config.origin.config].map(PathBuf::clone);
+        let database = self.state_file.iter().flat_map(|file| ["", "-wal", "-shm", "-journal"].map(|suffix| format!("{}{suffix}", file.display()).into()));
+        let paths = home.into_iter().chain(database).chain(self.components.choice.file.clone()).chain(std::env::current_exe());
+        paths.filter_map(|path| std::path::absolute(path).ok()).map(|path| path.display().to_string()).collect()
+    }
+}

@@ -1,0 +1,62 @@
+//! A JSON or TOML file, read as people save it.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, anyhow, ensure};
+use jsonc_parser::ParseOptions;
+use serde_json::Value;
+
+use crate::util;
+
+#[derive(Clone)]
+pub struct Document {
+    pub path: PathBuf,
+    pub text: String,
+    /// Always an object.
+    pub value: Value,
+}
+
+/// Comments and trailing commas are fine. A missing comma is more likely a slip than a style.
+pub fn json_options() -> ParseOptions {
+    ParseOptions { allow_missing_commas: false, ..ParseOptions::default() }
+}
+
+impl Document {
+    pub fn read(path: &Path) -> Result<Self> {
+        Self::parse(path, util::read_text(path)?)
+    }
+
+    pub fn parse(path: &Path, text: String) -> Result<Self> {
+        let mut document = Self { path: path.to_owned(), text, value: Value::Null };
+        let (name, text) = (path.display(), &document.text);
+        ensure!(!text.trim().is_empty(), "{name}, line 1: the file is empty");
+        // The parsers' own reports quote the line, which may hold a secret.
+        document.value = if document.is_toml() {
+            toml_edit::de::from_str(text).map_err(|error| {
+                anyhow!("{name}, line {}: {}", line_at(text, error.span().map_or(0, |span| span.start)), error.message())
+            })?
+        } else {
+            jsonc_parser::parse_to_serde_value(text, &json_options())
+                .map_err(|error| anyhow!("{name}, line {}, column {}: {}", error.line_display(), error.column_display(), error.kind()))?
+        };
+        ensure!(document.value.is_object(), "{name}, line 1: the file must hold one JSON object");
+        Ok(document)
+    }
+
+    pub fn is_toml(&self) -> bool {
+        self.path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml"))
+    }
+
+    /// The first line on which `key` stands as a key.
+    pub fn line_of(&self, key: &str) -> usize {
+        let is_key = |(at, _): &(usize, &str)| {
+            let after = self.text[at + key.len()..].trim_start_matches(['"', '\'', ' ']);
+            self.text[..*at].ends_with(['"', '\'', '.', ' ', '\n', '[']) && after.starts_with([':', '=', ']'])
+        };
+        line_at(&self.text, self.text.match_indices(key).find(is_key).map_or(0, |(at, _)| at))
+    }
+}
+
+fn line_at(text: &str, offset: usize) -> usize {
+    1 + text.bytes().take(offset).filter(|&byte| byte == b'\n').count()
+}

@@ -1,0 +1,86 @@
+//! A client's rules about a server, which stand outside its entry. They become fields of the entry.
+
+use std::path::Path;
+
+use serde_json::{Value, json};
+use wildmatch::WildMatch;
+
+use super::dialect::{Dialect, Entry};
+use crate::util::strings;
+
+const DENY: &str = "excludeTools";
+const ASK: &str = "askTools";
+
+fn add(entry: &mut Entry, field: &str, tool: &str) {
+    let mut tools = strings(&entry.fields[field]);
+    if !tools.iter().any(|listed| listed == tool) {
+        tools.push(tool.to_owned());
+        entry.fields[field] = json!(tools);
+    }
+}
+
+/// What a pattern over a client's own tool names, which start with `prefix`, says of the server's tools.
+fn tool_pattern<'a>(pattern: &'a str, prefix: &str) -> Option<&'a str> {
+    // Up to a star the pattern must match the start of the prefix; the rest then applies to tool names.
+    let from_star = |(at, _)| WildMatch::new(&pattern[..=at]).matches(prefix).then(|| &pattern[at..]);
+    pattern.strip_prefix(prefix).or_else(|| pattern.match_indices('*').rev().find_map(from_star))
+}
+
+/// Adds the rules in `settings`, which is the entry's own file or another of the same client.
+pub fn fold_in(entry: &mut Entry, settings: &Value, workspace: Option<&Path>) {
+    if !entry.fields.is_object() {
+        return;
+    }
+    let name = entry.name.clone();
+    let lists = |value: &Value| strings(value).contains(&name);
+    let project = &settings["projects"][workspace.and_then(Path::to_str).unwrap_or_default()];
+    let is_gemini_off = entry.dialect == Dialect::Gemini
+        && (lists(&settings["mcp"]["excluded"])
+            || lists(&settings["excludeMCPServers"])
+            || [&settings["mcp"]["allowed"], &settings["allowMCPServers"]].iter().any(|allowed| allowed.is_array() && !lists(allowed))
+            || settings[name.to_lowercase()]["enabled"] == false);
+    let disabled = [&project["disabledMcpServers"], &project["disabledMcpjsonServers"], &settings["disabledMcpjsonServers"]];
+    if is_gemini_off || disabled.into_iter().any(lists) {
+        entry.fields["disabled"] = true.into();
+    }
+    match entry.dialect {
+        Dialect::Standard => fold_in_permissions(entry, &settings["permissions"]),
+        Dialect::Opencode => {
+            let tables = [&settings["tools"], &settings["permission"]];
+            for (pattern, rule) in tables.into_iter().filter_map(Value::as_object).flatten() {
+                let tool = tool_pattern(pattern, &format!("{name}_"));
+                let field = if rule == false || rule == "deny" { Some(DENY) } else { (rule == "ask" || rule.is_object()).then_some(ASK) };
+                tool.zip(field).into_iter().for_each(|(tool, field)| add(entry, field, tool));
+            }
+        }
+        Dialect::Gemini => {
+            for rule in [&settings["tools"]["exclude"], &settings["excludeTools"]].into_iter().flat_map(strings) {
+                let prefixes = [format!("mcp_{name}_"), format!("{name}__")];
+                add(entry, DENY, prefixes.iter().find_map(|prefix| tool_pattern(&rule, prefix)).unwrap_or(&rule));
+            }
+        }
+        Dialect::Codex | Dialect::Zed => {}
+    }
+}
+
+/// The name under which Claude Code knows a server's tools.
+pub fn claude_prefix(server: &str) -> String {
+    format!("mcp__{}", server.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_"))
+}
+
+/// Claude Code's `mcp__server__tool` and Cursor's `Mcp(server:tool)`.
+fn fold_in_permissions(entry: &mut Entry, permissions: &Value) {
+    let (whole, cursor) = (claude_prefix(&entry.name), format!("{}:", entry.name));
+    for (list, field) in [("deny", DENY), ("ask", ASK)] {
+        for rule in strings(&permissions[list]) {
+            // A rule about some arguments becomes one about all, which restricts more.
+            let (head, inside) = rule.split_once('(').map_or((rule.as_str(), ""), |(head, rest)| (head, rest.trim_end_matches(')')));
+            let tool = match head {
+                "Mcp" => tool_pattern(inside, &cursor),
+                _ if head == whole => Some("*"),
+                _ => tool_pattern(head, &format!("{whole}__")),
+            };
+            tool.into_iter().for_each(|tool| add(entry, field, tool));
+        }
+    }
+}

@@ -1,0 +1,258 @@
+//! One server's entry, in any dialect, as something that can be started.
+
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use reqwest::Url;
+use serde_json::{Value, json};
+use toolgate_runtime::wit::Ceiling;
+
+use super::{
+    Settings,
+    dialect::{Dialect, Entry},
+    document::Document,
+    secrets::Secrets,
+    variables::{Variables, with_home},
+};
+use crate::util::{self, strings};
+
+const READ: &str = "args askTools auth bearer_token_env_var command cwd default_tools_approval_mode dialect disabled disabledTools \
+    disabled_tools enabled enabled_tools env envFile env_http_headers env_vars environment excludeTools headers httpUrl http_headers \
+    includeTools oauth profiles project sandboxEnabled scopes serverUrl startOff startupTimeoutMs startup_timeout_ms \
+    startup_timeout_sec timeout tool_timeout_sec tools transport transportType type url";
+/// Dropping these neither widens access nor breaks the server.
+const HARMLESS: &str = "alwaysAllow alwaysLoad autoApprove description dev gallery icon name required sandbox settings source trust version";
+
+#[derive(Clone, PartialEq)]
+pub struct Launch {
+    pub command: String,
+    pub args: Vec<String>,
+    pub env: BTreeMap<String, String>,
+    pub cwd: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum RemoteKind {
+    Http,
+    Sse,
+    /// The entry does not say.
+    Either,
+}
+
+#[derive(Clone, PartialEq)]
+pub struct OAuthClient {
+    pub client_id: Option<String>,
+    pub client_secret: Option<String>,
+    pub scopes: Vec<String>,
+    pub callback_port: u16,
+}
+
+#[derive(Clone, PartialEq)]
+pub struct Remote {
+    pub url: Url,
+    pub kind: RemoteKind,
+    pub headers: BTreeMap<String, String>,
+    pub oauth: OAuthClient,
+}
+
+#[derive(Clone, PartialEq)]
+pub enum Transport {
+    Stdio(Launch),
+    Remote(Remote),
+}
+
+#[derive(Clone, PartialEq)]
+pub struct Server {
+    pub name: String,
+    /// The same in every process that reads this entry, whatever its environment.
+    pub cache_key: String,
+    /// Like `cache_key`, but it outlasts a change of credentials or options.
+    pub identity: String,
+    /// Or why the entry cannot be used.
+    pub transport: Result<Transport, String>,
+    pub filter: Ceiling,
+    pub ask: Vec<String>,
+    pub starts_off: bool,
+    pub startup_timeout: Duration,
+    pub call_timeout: Duration,
+    /// What could not be carried over.
+    pub notes: Vec<String>,
+    /// The environment variables that the entry names.
+    pub variables: Vec<String>,
+    pub secrets: Secrets,
+}
+
+struct Reader<'a> {
+    fields: &'a Value,
+    variables: Variables<'a>,
+    notes: Vec<String>,
+}
+
+/// The first of `names` that is there.
+fn field<'a>(fields: &'a Value, names: &[&str]) -> &'a Value {
+    names.iter().map(|name| &fields[name]).find(|value| !value.is_null()).unwrap_or(&Value::Null)
+}
+
+/// People leave the quotes off ports and flags.
+fn scalar(value: &Value) -> Option<String> {
+    match value {
+        Value::String(text) => Some(text.clone()),
+        Value::Number(_) | Value::Bool(_) => Some(value.to_string()),
+        _ => None,
+    }
+}
+
+fn duration(value: &Value, unit_ms: f64) -> Option<Duration> {
+    Duration::try_from_secs_f64(scalar(value)?.trim().parse::<f64>().ok()? * unit_ms / 1000.0).ok().filter(|time| !time.is_zero())
+}
+
+impl Server {
+    pub fn new(entry: &Entry, document: &Document, workspace: Option<&Path>, settings: &Settings) -> Self {
+        let Entry { name, dialect, fields, .. } = entry;
+        let workspace = fields["project"].as_str().map(Path::new).or(workspace);
+        let folder = document.path.parent().unwrap_or(Path::new(""));
+        let variables = Variables { dialect: *dialect, workspace, folder, used: Vec::new(), values: Vec::new() };
+        let mut reader = Reader { fields, variables, notes: Vec::new() };
+        let transport = reader.transport().map_err(|cause| format!("{}, line {}: {cause}", document.path.display(), document.line_of(name)));
+        let is_known = |key: &&String| READ.split(' ').chain(HARMLESS.split(' ')).any(|known| known == *key) || key.starts_with(['_', '$', '/']);
+        let unknown = fields.as_object().into_iter().flat_map(|fields| fields.keys()).filter(|key| !is_known(key));
+        reader.notes.extend(unknown.map(|key| format!("the field \"{key}\" cannot be carried over")));
+
+        let asks = |mode: &Value| mode.as_str().is_some_and(|mode| !matches!(mode, "approve" | "auto"));
+        let asked = fields["tools"].as_object().into_iter().flatten().filter(|(_, tool)| asks(&tool["approval_mode"]));
+        let all_asked = asks(&fields["default_tools_approval_mode"]).then(|| "*".to_owned());
+        // Copilot lists the allowed tools under `tools`.
+        let allowed = [field(fields, &["includeTools", "enabled_tools"]), &fields["tools"]].into_iter().find(|list| list.is_array() || list.is_string());
+        let timeout = duration(&fields["timeout"], if *dialect == Dialect::Zed { 1000.0 } else { 1.0 });
+        let (listing_timeout, call_timeout) = if *dialect == Dialect::Opencode { (timeout, None) } else { (None, timeout) };
+        let startup_timeout = duration(field(fields, &["startupTimeoutMs", "startup_timeout_ms"]), 1.0).or(duration(&fields["startup_timeout_sec"], 1000.0));
+        let address = json!([document.path, name, entry.command_line(), field(fields, &["httpUrl", "serverUrl", "url"])]);
+        Self {
+            name: name.clone(),
+            cache_key: util::digest(&json!([address, field(fields, &["env", "environment"]), field(fields, &["headers", "http_headers"]), fields["cwd"]])),
+            identity: util::digest(&address),
+            filter: Ceiling {
+                allow: allowed.map(strings),
+                deny: ["excludeTools", "disabled_tools", "disabledTools"].iter().flat_map(|list| strings(&fields[list])).collect(),
+            },
+            ask: strings(&fields["askTools"]).into_iter().chain(asked.map(|(tool, _)| tool.clone())).chain(all_asked).collect(),
+            starts_off: fields["startOff"] == true,
+            startup_timeout: startup_timeout.or(listing_timeout).unwrap_or(Duration::from_millis(settings.startup_timeout_ms)),
+            call_timeout: call_timeout.or(duration(&fields["tool_timeout_sec"], 1000.0)).unwrap_or(Duration::from_millis(settings.call_timeout_ms)),
+            secrets: Secrets::new(transport.as_ref().ok(), reader.variables.values),
+            variables: reader.variables.used,
+            notes: reader.notes,
+            transport,
+        }
+    }
+}
+
+impl Reader<'_> {
+    fn transport(&mut self) -> Result<Transport, String> {
+        let fields = self.fields;
+        if fields["sandboxEnabled"] == true {
+            return Err("it asks for VS Code's sandbox, which toolgate cannot provide, so it is not started".to_owned());
+        }
+        match (&fields["command"], field(fields, &["httpUrl", "serverUrl", "url"])) {
+            (Value::Null, Value::Null) => Err("the entry has neither a command nor a url".to_owned()),
+            (_, Value::Null) => self.launch().map(Transport::Stdio),
+            (_, url) => self.remote(url).map(Transport::Remote),
+        }
+    }
+
+    fn required(&mut self, name: &str, value: &Value) -> Result<String, String> {
+        self.variables.expand(value.as_str().ok_or(format!("{name} must be a string"))?.trim())
+    }
+
+    fn path(&mut self, name: &str) -> Result<Option<PathBuf>, String> {
+        let (value, base) = (&self.fields[name], self.variables.workspace.unwrap_or(self.variables.folder));
+        Some(value).filter(|value| !value.is_null()).map(|value| Ok(base.join(with_home(&self.required(name, value)?)))).transpose()
+    }
+
+    /// Pairs whose variables are not set are left out, lest `${TOKEN}` be sent as the token.
+    fn table(&mut self, name: &str, table: &Value) -> Result<BTreeMap<String, String>, String> {
+        let mut pairs = BTreeMap::new();
+        if !table.is_null() {
+            for (key, value) in table.as_object().ok_or(format!("{name} must be an object"))?.iter().filter(|(_, value)| !value.is_null()) {
+                let value = self.variables.expand(&scalar(value).ok_or(format!("{name}.{key} must be a string"))?);
+                self.keep(&mut pairs, key, value);
+            }
+        }
+        Ok(pairs)
+    }
+
+    fn keep(&mut self, pairs: &mut BTreeMap<String, String>, key: &str, value: Result<String, String>) {
+        match value {
+            Ok(value) => _ = pairs.insert(key.to_owned(), value),
+            Err(missing) => self.notes.push(format!("{key} is left out, because {missing}")),
+        }
+    }
+
+    fn launch(&mut self) -> Result<Launch, String> {
+        // Older Zed files nest all three under `command`; opencode has one list.
+        let nested = if self.fields["command"].is_object() { &self.fields["command"] } else { self.fields };
+        let (command, args) = match (field(nested, &["path", "command"]), &nested["args"]) {
+            (Value::Array(words), _) => words.split_first().ok_or("command is empty")?,
+            (command, Value::Array(args)) => (command, args.as_slice()),
+            (command, Value::Null) => (command, [].as_slice()),
+            _ => return Err("args must be a list".to_owned()),
+        };
+        let mut launch = Launch {
+            command: with_home(&self.required("command", command)?).display().to_string(),
+            cwd: self.path("cwd")?.or(self.variables.workspace.map(Path::to_owned)),
+            args: Vec::new(),
+            env: BTreeMap::new(),
+        };
+        for arg in args {
+            let arg = scalar(arg).ok_or("args must hold only strings")?;
+            // It may be meant for a shell, so it stays as it is.
+            launch.args.push(self.variables.expand(&arg).unwrap_or_else(|missing| {
+                self.notes.push(format!("an argument is passed as written, because {missing}"));
+                arg
+            }));
+        }
+        if let Some(file) = self.path("envFile")? {
+            let text = util::read_text(&file).map_err(|error| format!("{error:#}"))?;
+            let pairs: Result<Vec<_>, _> = dotenvy::from_read_iter(text.as_bytes()).collect();
+            launch.env.extend(pairs.map_err(|_| format!("{} has a line that is not NAME=VALUE", file.display()))?);
+        }
+        for name in strings(&self.fields["env_vars"]) {
+            launch.env.extend(self.variables.environment(&name).ok().map(|value| (name, value)));
+        }
+        launch.env.extend(self.table("env", field(nested, &["env", "environment"]))?);
+        Ok(launch)
+    }
+
+    fn remote(&mut self, url: &Value) -> Result<Remote, String> {
+        let fields = self.fields;
+        let url = Url::parse(&self.required("url", url)?).map_err(|error| format!("the url is invalid: {error}"))?;
+        let declared = field(fields, &["type", "transport", "transportType"]).as_str().unwrap_or_default().to_lowercase();
+        let kind = match declared.as_str() {
+            _ if !matches!(url.scheme(), "http" | "https") => return Err(format!("{}: addresses are not supported", url.scheme())),
+            "sse" => RemoteKind::Sse,
+            _ if fields.get("httpUrl").is_some() || declared.contains("streamable") => RemoteKind::Http,
+            _ => RemoteKind::Either,
+        };
+        let mut headers = self.table("headers", field(fields, &["headers", "http_headers"]))?;
+        for (header, variable) in self.table("env_http_headers", &fields["env_http_headers"])? {
+            let value = self.variables.environment(&variable);
+            self.keep(&mut headers, &header, value);
+        }
+        if let Some(variable) = fields["bearer_token_env_var"].as_str() {
+            let value = self.variables.environment(variable).map(|token| format!("Bearer {token}"));
+            self.keep(&mut headers, "Authorization", value);
+        }
+        let client = field(fields, &["oauth", "auth"]);
+        let mut text = |names: &[&str]| field(client, names).as_str().map(|text| self.variables.expand(text)).transpose();
+        let oauth = OAuthClient {
+            client_id: text(&["clientId", "client_id", "CLIENT_ID"])?,
+            client_secret: text(&["clientSecret", "client_secret", "CLIENT_SECRET"])?,
+            scopes: [&client["scopes"], &client["scope"], &fields["scopes"]].into_iter().flat_map(strings).collect(),
+            callback_port: client["callbackPort"].as_u64().and_then(|port| port.try_into().ok()).unwrap_or(0),
+        };
+        Ok(Remote { url, kind, headers, oauth })
+    }
+}

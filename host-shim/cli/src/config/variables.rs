@@ -1,0 +1,98 @@
+//! Expands each dialect's variables.
+
+use std::{
+    env,
+    path::{MAIN_SEPARATOR_STR, Path, PathBuf},
+};
+
+use super::dialect::Dialect;
+use crate::util;
+
+pub struct Variables<'a> {
+    pub dialect: Dialect,
+    pub workspace: Option<&'a Path>,
+    /// The config's folder.
+    pub folder: &'a Path,
+    /// The environment variables that were asked for.
+    pub used: Vec<String>,
+    /// The values that came from the environment or from files.
+    pub values: Vec<String>,
+}
+
+fn is_name(name: &str) -> bool {
+    name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_') && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+}
+
+/// `~` and `~/…` as a shell would read them.
+pub fn with_home(path: &str) -> PathBuf {
+    match (Path::new(path).strip_prefix("~"), env::home_dir()) {
+        (Ok(rest), Some(home)) => home.join(rest).components().collect(),
+        _ => path.into(),
+    }
+}
+
+impl Variables<'_> {
+    /// Fails with what is missing, such as "the variable TOKEN is not set".
+    pub fn expand(&mut self, text: &str) -> Result<String, String> {
+        let (mut expanded, mut rest) = (String::new(), text);
+        while let Some(at) = rest.find(['$', '{']) {
+            expanded += &rest[..at];
+            let (value, length) = self.reference(&rest[at..])?.unwrap_or_else(|| (rest[at..=at].to_owned(), 1));
+            expanded += &value;
+            rest = &rest[at + length..];
+        }
+        Ok(expanded + rest)
+    }
+
+    /// The value and length of the reference that `text` starts with, if it is one.
+    fn reference(&mut self, text: &str) -> Result<Option<(String, usize)>, String> {
+        let braced = |opening: &str| text.strip_prefix(opening)?.split_once('}').map(|(inside, _)| (inside, opening.len() + inside.len() + 1));
+        let bare = text.strip_prefix('$').and_then(|rest| rest.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').next());
+        Ok(match self.dialect {
+            Dialect::Codex => None,
+            Dialect::Opencode => match (braced("{env:"), braced("{file:")) {
+                (Some((name, length)), _) => Some((self.environment(name)?, length)),
+                (_, Some((file, length))) => {
+                    let value = util::read_text(&self.folder.join(with_home(file))).map_err(|error| format!("{error:#}"))?;
+                    self.values.push(value.trim().to_owned());
+                    Some((value.trim().to_owned(), length))
+                }
+                _ => None,
+            },
+            _ => match (braced("${"), bare.filter(|name| self.dialect == Dialect::Gemini && is_name(name))) {
+                (Some((inside, length)), _) => self.braced(inside)?.map(|value| (value, length)),
+                (_, Some(name)) => Some((self.environment(name)?, name.len() + 1)),
+                _ => None,
+            },
+        })
+    }
+
+    fn braced(&mut self, inside: &str) -> Result<Option<String>, String> {
+        let path = |path: Option<&Path>| path.map(|path| Some(path.display().to_string())).ok_or(format!("${{{inside}}} has no value here"));
+        let variable = inside.strip_prefix("env:").unwrap_or(inside);
+        match inside {
+            "userHome" => path(env::home_dir().as_deref()),
+            "workspaceFolder" | "workspaceRoot" | "cwd" => path(self.workspace),
+            "workspaceFolderBasename" => path(self.workspace.and_then(Path::file_name).map(Path::new)),
+            "pathSeparator" | "/" => Ok(Some(MAIN_SEPARATOR_STR.to_owned())),
+            _ => match (inside.strip_prefix("input:"), variable.split_once(":-")) {
+                (Some(id), _) => {
+                    let name = format!("TOOLGATE_INPUT_{}", id.to_uppercase().replace(|c: char| !c.is_ascii_alphanumeric(), "_"));
+                    self.environment(&name).map(Some).map_err(|unset| format!("only VS Code can ask for ${{{inside}}}, and {unset}"))
+                }
+                (_, Some((name, default))) if is_name(name) => {
+                    Ok(Some(self.environment(name).ok().filter(|value| !value.is_empty()).unwrap_or_else(|| default.to_owned())))
+                }
+                _ if is_name(variable) => self.environment(variable).map(Some),
+                _ => Ok(None),
+            },
+        }
+    }
+
+    pub fn environment(&mut self, name: &str) -> Result<String, String> {
+        self.used.push(name.to_owned());
+        let value = env::var(name).map_err(|_| format!("the variable {name} is not set"))?;
+        self.values.push(value.clone());
+        Ok(value)
+    }
+}

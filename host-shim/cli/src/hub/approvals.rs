@@ -1,0 +1,83 @@
+//! Puts the guard's questions to a person: through the client, or else through a panel that is open now.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+use toolgate_runtime::wit::{Approval, Question};
+
+use super::{Hub, calls::Caller};
+use crate::{
+    store::{self, APPROVALS, State},
+    upstream::line::{ELICIT, Outbound},
+    util,
+};
+
+/// Holds the time until which a panel is known to be open.
+pub const PANEL_OPEN_UNTIL: &str = "host/panel";
+/// How long a person has to answer.
+pub const PATIENCE_MS: u64 = 600_000;
+
+/// A question that waits in the store for a panel.
+#[derive(Clone, Deserialize, Serialize)]
+pub struct Pending {
+    pub session: String,
+    pub at: u64,
+    pub question: Question,
+    /// A choice's id, or empty for no.
+    pub answer: Option<String>,
+}
+
+impl Caller {
+    /// Carries out a person's choice, or their refusal.
+    pub async fn settle(&self, question: Question, choice: Option<String>) -> Approval {
+        let Some(choice) = question.choices.into_iter().find(|own| Some(&own.id) == choice.as_ref()) else { return Approval::Declined };
+        if let Some(request) = choice.request.and_then(|request| serde_json::from_str(&request).ok()) {
+            let stored = self.tenant.ask(Some(self.session.id()), request).await;
+            _ = stored.inspect_err(|error| tracing::warn!("the approval holds for this call only: {error}"));
+        }
+        Approval::Granted(question.binding)
+    }
+}
+
+impl Hub {
+    pub(super) async fn approval(&self, caller: &Caller, mut question: Question) -> Approval {
+        let line = &caller.line;
+        // It would hold for everyone, which a token's user cannot decide.
+        question.choices.retain(|choice| caller.tenant.token.is_none() || choice.id != "always");
+        let elicitation = &line.capabilities["elicitation"];
+        let mut answer = None;
+        if line.takes(ELICIT) && (elicitation.get("form").is_some() || elicitation.get("url").is_none()) {
+            answer = line.exchange(|reply| Outbound::Approve { question: question.clone(), restartable: !caller.in_program, reply }).await;
+        }
+        if answer.is_none() && !line.cancel.is_cancelled() {
+            let pending = Pending { session: caller.session.id().to_owned(), at: util::now(), question: question.clone(), answer: None };
+            let (state, id) = (self.base.state.clone(), store::expiring_id(PATIENCE_MS));
+            let asked = line.while_asking(ask_panel(&state, &id, pending)).await;
+            answer = asked.and_then(|asked| asked.inspect_err(|error| tracing::warn!("the panel cannot be asked: {error:#}")).ok()?);
+            _ = util::blocking(move || state.update::<Pending>(&format!("{APPROVALS}{id}"), |_| None)).await;
+        }
+        match answer {
+            Some(choice) => caller.settle(question, choice).await,
+            None => Approval::NoOne,
+        }
+    }
+}
+
+/// None if no panel is open, or it closes first.
+async fn ask_panel(state: &State, id: &str, pending: Pending) -> Result<Option<Option<String>>> {
+    while !store::has_expired(id) {
+        let (state, key, pending) = (state.clone(), format!("{APPROVALS}{id}"), pending.clone());
+        let (answer, is_open) = util::blocking(move || {
+            let is_open = state.get::<u64>(PANEL_OPEN_UNTIL)?.is_some_and(|until| until > util::now());
+            let stored = state.update(&key, |stored| stored.or(is_open.then(|| pending.clone())))?;
+            anyhow::Ok((stored.and_then(|stored| stored.answer), is_open))
+        })
+        .await?;
+        if answer.is_some() || !is_open {
+            return Ok(answer.map(Some));
+        }
+        tokio::time::sleep(Duration::from_millis(100)).await;
+    }
+    Ok(None)
+}

@@ -1,0 +1,186 @@
+//! One config's servers, and the gateways in front of them. It carries messages and decides nothing.
+
+pub mod approvals;
+mod calls;
+mod catalog;
+mod excerpts;
+pub mod features;
+mod find;
+mod programs;
+pub mod tenant;
+mod upkeep;
+
+use std::{
+    env,
+    sync::{Arc, OnceLock, Weak, atomic::{AtomicBool, Ordering::SeqCst}},
+    time::Duration,
+};
+
+use anyhow::{Context, Result, bail, ensure};
+pub use calls::{Caller, text_of};
+use catalog::Catalog;
+use parking_lot::{Mutex, RwLock};
+use tenant::Tenant;
+use tokio::sync::{Notify, Semaphore};
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+use toolgate_runtime::wit::Event;
+
+use crate::{
+    base::Base,
+    config::Config,
+    http::{metrics::Metrics, tokens::Token},
+    model::Model,
+    upstream::{child::ANCESTRY, connect::Connector, relay::Client},
+    util,
+};
+
+/// Programs beyond this many wait their turn.
+const MAX_PROGRAMS: usize = 16;
+const SEARCH_WAIT_MS: u64 = 4000;
+
+pub struct Hub {
+    pub base: Arc<Base>,
+    /// The gateway of the user who runs this process.
+    pub main: Arc<Tenant>,
+    pub catalog: Catalog,
+    pub metrics: Metrics,
+    /// No new requests should come, and those that only wait should end.
+    pub draining: CancellationToken,
+    /// The requests under way.
+    pub requests: TaskTracker,
+    /// Ends calls, servers and upkeep.
+    pub closing: CancellationToken,
+    config: RwLock<Arc<Config>>,
+    /// Held while the catalog or the settings change, so that every gateway hears of it in one order.
+    tenants: Mutex<Vec<Weak<Tenant>>>,
+    /// Unset in a hub that only looks, and starts no servers.
+    client: OnceLock<Client>,
+    is_serving: AtomicBool,
+    /// About the current config.
+    warnings: Mutex<Vec<String>>,
+    connector: Connector,
+    model: RwLock<Option<Arc<Model>>>,
+    /// The index or the vectors may be out of date.
+    stale_index: Notify,
+    programs: Semaphore,
+    tasks: TaskTracker,
+    runtime: tokio::runtime::Handle,
+}
+
+impl Hub {
+    /// It has no servers until [`Self::serve`] or [`Self::look`].
+    pub fn new(base: Arc<Base>, config: Config) -> Result<Arc<Self>> {
+        let (ancestry, own) = (env::var(ANCESTRY).unwrap_or_default(), util::digest(&serde_json::json!(config.origin)));
+        let main = Arc::new(Tenant::new(base.gateway(None)?, None));
+        let hub = Self {
+            connector: Connector { home: base.home.clone(), ancestry: format!("{ancestry} {own}") },
+            model: RwLock::new(Model::find(&base.home, &config).map(Arc::new)),
+            tenants: Mutex::new(vec![Arc::downgrade(&main)]),
+            catalog: Catalog::default(),
+            metrics: Metrics::default(),
+            draining: CancellationToken::new(),
+            requests: TaskTracker::new(),
+            is_serving: AtomicBool::new(false),
+            warnings: Mutex::default(),
+            closing: CancellationToken::new(),
+            client: OnceLock::new(),
+            stale_index: Notify::new(),
+            programs: Semaphore::new(MAX_PROGRAMS),
+            tasks: TaskTracker::new(),
+            runtime: tokio::runtime::Handle::current(),
+            config: RwLock::new(Arc::new(config)),
+            main,
+            base,
+        };
+        hub.configure(&hub.main, &hub.config())?;
+        Ok(Arc::new(hub))
+    }
+
+    pub fn config(&self) -> Arc<Config> {
+        self.config.read().clone()
+    }
+
+    /// Fails in a gateway that was started, however indirectly, by one with the same config.
+    pub fn check_ancestry(&self) -> Result<()> {
+        let (earlier, own) = self.connector.ancestry.rsplit_once(' ').unwrap_or_default();
+        ensure!(!earlier.contains(own), "{} makes the gateway start itself; remove that entry", self.config().origin.config.display());
+        Ok(())
+    }
+
+    fn configure(&self, tenant: &Tenant, config: &Config) -> Result<()> {
+        let events = vec![Event::Settings(config.rules.clone()), Event::ProtectedPaths(self.base.own_paths(config))];
+        let problems = tenant.gateway.apply(events).context("the component cannot take its settings")?;
+        if let Some(problem) = problems.iter().find(|problem| problem.rejected) {
+            bail!("{}: {}", config.origin.config.display(), problem.message);
+        }
+        if tenant.token.is_none() {
+            let warnings: Vec<_> = problems.into_iter().map(|problem| problem.message).chain(config.warnings.clone()).collect();
+            warnings.iter().for_each(|warning| tracing::warn!("{}", util::printable(warning)));
+            *self.warnings.lock() = warnings;
+        }
+        Ok(())
+    }
+
+    /// Takes on the servers for `client`. Those with no stored listing start now, and the rest on first use.
+    /// Only the first call counts. It blocks.
+    pub fn serve(self: &Arc<Self>, client: impl FnOnce() -> Client) {
+        let tenants = self.tenants.lock();
+        if self.client.get().is_none() {
+            self.client.get_or_init(client);
+            self.follow_config(&tenants);
+            self.is_serving.store(true, SeqCst);
+        }
+    }
+
+    pub fn is_serving(&self) -> bool {
+        self.is_serving.load(SeqCst)
+    }
+
+    /// Waits briefly for servers whose tools are not yet known.
+    pub async fn settle(&self) {
+        self.catalog.settle(Duration::from_millis(self.config().settings.search_wait_ms.unwrap_or(SEARCH_WAIT_MS))).await;
+    }
+
+    pub fn warnings(&self) -> Vec<String> {
+        self.warnings.lock().clone()
+    }
+
+    /// Takes on the servers as the store last saw them. It blocks.
+    pub fn look(self: &Arc<Self>) {
+        self.follow_config(&self.tenants.lock());
+    }
+
+    pub fn client(&self) -> Option<&Client> {
+        self.client.get()
+    }
+
+    /// A gateway for one token, whose instances never hear of another's calls or of tools beyond its ceiling.
+    pub fn tenant(&self, token: Token) -> Result<Arc<Tenant>> {
+        let tenant = Arc::new(Tenant::new(self.base.gateway(Some(token.scope()))?, Some(token)));
+        let mut tenants = self.tenants.lock();
+        self.configure(&tenant, &self.config())?;
+        tenant.tell(&self.catalog.events())?;
+        tenants.retain(|tenant| tenant.strong_count() > 0);
+        tenants.push(Arc::downgrade(&tenant));
+        self.stale_index.notify_one();
+        Ok(tenant)
+    }
+
+    fn tenants(&self) -> Vec<Arc<Tenant>> {
+        self.tenants.lock().iter().filter_map(Weak::upgrade).collect()
+    }
+
+    pub fn model(&self) -> Option<Arc<Model>> {
+        self.model.read().clone()
+    }
+
+    /// Stops the servers and writes the rest of the log.
+    pub async fn close(self: &Arc<Self>) {
+        self.closing.cancel();
+        self.catalog.upstreams().iter().for_each(|upstream| upstream.stop.cancel());
+        self.tasks.close();
+        _ = tokio::time::timeout(Duration::from_secs(4), self.tasks.wait()).await;
+        let hub = self.clone();
+        util::blocking(move || hub.tenants().iter().for_each(|tenant| tenant.flush_log())).await;
+    }
+}

@@ -1,0 +1,228 @@
+//! One running gateway component, with its open sessions and the calls not yet logged.
+
+use std::{
+    collections::HashMap,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+    time::{Duration, Instant},
+};
+
+use anyhow::{Result, ensure};
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+use tokio::sync::watch;
+use toolgate_runtime::{
+    Gateway,
+    wit::{self, Ceiling, Effect, Event, Lineage},
+};
+
+use crate::{config::Origin, http::tokens::Token, util};
+
+/// A conversation that has been quiet this long is closed. Its switches stay stored.
+const IDLE: Duration = Duration::from_secs(3600);
+const MAX_UNLOGGED_CALLS: usize = 2000;
+
+/// What the component says, for programs and for people.
+pub struct Reply {
+    pub data: Value,
+    pub text: String,
+}
+
+/// Who a session is for.
+#[derive(Clone, PartialEq)]
+pub struct Identity {
+    pub id: String,
+    /// Set for a conversation.
+    pub scope: Option<String>,
+    pub client: String,
+    pub workspace: Option<String>,
+    pub features: Vec<String>,
+    pub ceiling: Ceiling,
+    pub origin: Origin,
+    /// As in the `open` request.
+    pub purpose: &'static str,
+}
+
+impl Identity {
+    /// A scope with no workspace or features.
+    pub fn new(id: String, client: String, origin: Origin, token: Option<&Token>) -> Self {
+        let ceiling = token.map_or(Ceiling { allow: None, deny: Vec::new() }, |token| token.ceiling.clone());
+        Self { id, scope: None, client, workspace: None, features: Vec::new(), ceiling, origin, purpose: "use" }
+    }
+}
+
+pub struct Session {
+    pub identity: Identity,
+    /// Digests of its tools, and of its prompts and resources, kept current while anyone subscribes.
+    pub listed: watch::Sender<[String; 2]>,
+    /// Filtering failed, so every tool is listed and may be called by name.
+    pub unfiltered: AtomicBool,
+    is_open: AtomicBool,
+    logs_arguments: AtomicBool,
+    used: Mutex<Instant>,
+    /// The gateway's count of updates when notices were last fetched, and the cursor.
+    told: Mutex<(u64, Value)>,
+}
+
+impl Session {
+    pub fn id(&self) -> &str {
+        &self.identity.id
+    }
+}
+
+pub struct Tenant {
+    pub gateway: Gateway,
+    pub token: Option<Token>,
+    pub owner: Option<Arc<str>>,
+    sessions: Mutex<HashMap<String, Arc<Session>>>,
+    log: Mutex<HashMap<String, Vec<LoggedCall>>>,
+}
+
+#[derive(serde::Serialize)]
+pub struct LoggedCall {
+    pub at: u64,
+    pub tool: String,
+    pub verdict: String,
+    pub micros: u64,
+    pub reason: Option<String>,
+    pub arguments: Option<String>,
+}
+
+impl Tenant {
+    pub fn new(gateway: Gateway, token: Option<Token>) -> Self {
+        let owner = token.as_ref().map(|token| token.name.as_str().into());
+        Self { gateway, token, owner, sessions: Mutex::default(), log: Mutex::default() }
+    }
+
+    /// Whether the token's ceiling admits a tool. The host checks this itself, since the component may be someone else's.
+    pub fn admits(&self, name: &str, bare: &str) -> bool {
+        self.token.as_ref().is_none_or(|token| token.admits(name, bare))
+    }
+
+    pub fn tell(&self, events: &[Event]) -> Result<()> {
+        let admitted = events.iter().filter(|event| match event {
+            Event::ToolSet(tool) => self.admits(&tool.key.name, tool.alias.as_deref().unwrap_or_default()),
+            Event::SourceSet(source) => self.token.as_ref().is_none_or(|token| token.may_know_of(&source.id)),
+            _ => true,
+        });
+        for problem in self.gateway.apply(admitted.cloned().collect())?.iter().filter(|_| self.token.is_none()) {
+            tracing::warn!("{}", problem.message);
+        }
+        Ok(())
+    }
+
+    /// It blocks.
+    pub fn request(&self, session: Option<&str>, body: &Value) -> Result<Reply, toolgate_runtime::Error> {
+        let wit::Reply { data, text, effects } = self.gateway.request(session, &body.to_string(), util::now())?;
+        for effect in effects {
+            if let Effect::Warn(warning) = effect {
+                tracing::warn!("{}", util::printable(&warning));
+            }
+        }
+        Ok(Reply { data: serde_json::from_str(&data).unwrap_or_default(), text })
+    }
+
+    pub async fn ask(self: &Arc<Self>, session: Option<&str>, body: Value) -> Result<Reply, toolgate_runtime::Error> {
+        let (tenant, session) = (self.clone(), session.map(str::to_owned));
+        util::blocking(move || tenant.request(session.as_deref(), &body)).await
+    }
+
+    /// The component's words for something that happened here.
+    pub async fn phrase(self: &Arc<Self>, mut fields: Value) -> String {
+        fields["op"] = "phrase".into();
+        self.ask(None, fields.clone()).await.map_or_else(|_| fields.to_string(), |reply| reply.text)
+    }
+
+    /// A session that is ready for calls.
+    pub fn session(&self, id: &str) -> Option<Arc<Session>> {
+        self.sessions.lock().get(id).filter(|session| session.is_open.load(Relaxed)).cloned().inspect(|session| *session.used.lock() = Instant::now())
+    }
+
+    pub fn sessions(&self) -> Vec<Arc<Session>> {
+        self.sessions.lock().values().cloned().collect()
+    }
+
+    /// If its records cannot be loaded, the session exists but its calls are denied, and the next use tries again.
+    /// It blocks.
+    pub fn open(&self, identity: Identity, most: usize) -> Result<Arc<Session>> {
+        let session = {
+            let mut sessions = self.sessions.lock();
+            ensure!(sessions.len() <= most || sessions.contains_key(&identity.id), "there are more than {most} open conversations");
+            if sessions.get(&identity.id).is_some_and(|open| open.identity != identity && identity.purpose != "use") {
+                sessions.remove(&identity.id);
+            }
+            let entry = sessions.entry(identity.id.clone()).or_insert_with(|| {
+                let (listed, used, told) = (watch::Sender::default(), Mutex::new(Instant::now()), Mutex::default());
+                Arc::new(Session { identity, listed, used, told, unfiltered: false.into(), is_open: false.into(), logs_arguments: false.into() })
+            });
+            entry.clone()
+        };
+        if let Err(error) = self.load(&session, session.identity.purpose) {
+            tracing::warn!("the session {} cannot be opened: {error}", util::printable(session.id()));
+        }
+        Ok(session)
+    }
+
+    fn load(&self, session: &Session, purpose: &str) -> Result<(), toolgate_runtime::Error> {
+        let Identity { id, scope, client, workspace, features, ceiling, origin, .. } = session.identity.clone();
+        let lineage = scope.map_or(Lineage::Independent, Lineage::Conversation);
+        self.gateway.apply(vec![Event::SessionOpened(wit::Session { id, lineage, workspace, client, ceiling, hidden: Vec::new(), features })])?;
+        let opened = self.request(Some(session.id()), &json!({"op": "open", "purpose": purpose, "origin": json!(origin).to_string()}))?;
+        session.logs_arguments.store(opened.data["logArguments"] == true, Relaxed);
+        if !session.is_open.load(Relaxed) {
+            self.take_notices(session);
+        }
+        session.is_open.store(true, Relaxed);
+        Ok(())
+    }
+
+    /// After new settings or a new component, either of which may need other records. It blocks.
+    pub fn reopen(&self) {
+        for session in self.sessions().iter().filter(|session| session.identity.purpose != "scratch") {
+            session.is_open.store(self.load(session, "inspect").is_ok(), Relaxed);
+        }
+    }
+
+    pub fn close_idle(&self) -> Result<()> {
+        let mut sessions = self.sessions.lock();
+        let is_idle = |session: &Arc<Session>| session.identity.scope.is_some() && Arc::strong_count(session) == 1 && session.used.lock().elapsed() > IDLE;
+        let closed = sessions.extract_if(|_, session| is_idle(session)).map(|(id, _)| Event::SessionClosed(id));
+        Ok(self.gateway.apply(closed.collect()).map(drop)?)
+    }
+
+    /// What the model has yet to be told. Empty if nothing.
+    pub async fn notices(self: &Arc<Self>, session: &Arc<Session>) -> String {
+        if session.told.try_lock().is_none_or(|told| told.0 == self.gateway.updates()) {
+            return String::new();
+        }
+        let (tenant, session) = (self.clone(), session.clone());
+        util::blocking(move || tenant.take_notices(&session)).await
+    }
+
+    fn take_notices(&self, session: &Session) -> String {
+        let (mut told, updates) = (session.told.lock(), self.gateway.updates());
+        let Ok(mut reply) = self.request(Some(session.id()), &json!({"op": "notices", "cursor": told.1})) else { return String::new() };
+        *told = (updates, reply.data.get_mut("cursor").map(Value::take).unwrap_or_default());
+        reply.text
+    }
+
+    pub fn record(&self, session: &Session, call: LoggedCall) {
+        let arguments = call.arguments.filter(|_| session.logs_arguments.load(Relaxed));
+        let mut log = self.log.lock();
+        let calls = log.entry(session.id().to_owned()).or_default();
+        if calls.len() == MAX_UNLOGGED_CALLS {
+            calls.drain(..MAX_UNLOGGED_CALLS / 2);
+        }
+        calls.push(LoggedCall { arguments, ..call });
+    }
+
+    /// It blocks.
+    pub fn flush_log(&self) {
+        let pending = std::mem::take(&mut *self.log.lock());
+        for (session, calls) in pending {
+            _ = self.request(Some(&session), &json!({"op": "log", "calls": calls})).inspect_err(|error| tracing::warn!("calls were not logged: {error}"));
+        }
+    }
+}

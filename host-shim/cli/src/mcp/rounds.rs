@@ -1,0 +1,194 @@
+//! Runs one request while passing its progress and questions to the client.
+//!
+//! A 2026-07-28 client is asked by ending the request, and answers by making it again. If nothing
+//! has run yet, the question waits in the store and any replica can go on. Otherwise the work is
+//! parked in this process.
+
+use std::{collections::HashMap, time::Duration};
+
+use futures::{FutureExt, StreamExt, future::BoxFuture, stream::FuturesUnordered};
+use parking_lot::Mutex;
+use rmcp::{
+    ErrorData,
+    model::{ErrorCode, InputRequiredResult, InputResponses, LoggingLevel, ServerResult},
+};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use tokio::sync::{OwnedSemaphorePermit, mpsc::UnboundedReceiver};
+use tokio_util::sync::DropGuard;
+use toolgate_runtime::wit::Question;
+
+use super::{Connection, Context, internal, is_modern, legacy, typed};
+use crate::{
+    hub::{Caller, approvals::PATIENCE_MS},
+    store::{self, ROUNDS},
+    upstream::{
+        line::{ELICIT, Outbound},
+        relay::PROGRESS,
+    },
+    util,
+};
+
+/// The key of our one question in `inputRequests`.
+const KEY: &str = "toolgate";
+const STORED: &str = "stored:";
+
+/// A request's `requestState` and `inputResponses`.
+pub type Resumption = (Option<String>, Option<InputResponses>);
+type Work = BoxFuture<'static, Result<ServerResult, ErrorData>>;
+
+pub enum Turn<T> {
+    Done(T),
+    NeedsInput(InputRequiredResult),
+}
+
+impl<T> Turn<T> {
+    pub fn into_response<R: From<T> + From<InputRequiredResult>>(self) -> R {
+        match self {
+            Self::Done(result) => result.into(),
+            Self::NeedsInput(wanted) => wanted.into(),
+        }
+    }
+}
+
+struct Job {
+    work: Work,
+    caller: Caller,
+    outbound: UnboundedReceiver<Outbound>,
+    /// The last progress reported.
+    progress: f64,
+    _slot: OwnedSemaphorePermit,
+    _cancel: DropGuard,
+}
+
+/// Work that waits for a client's answer, with the question.
+#[derive(Default)]
+pub struct Parking(Mutex<HashMap<String, (Job, Outbound)>>);
+
+#[derive(Clone, Deserialize, Serialize)]
+struct Asked {
+    session: String,
+    question: Question,
+}
+
+pub fn elicitation(Question { message, choices, .. }: &Question) -> Value {
+    let (ids, labels): (Vec<_>, Vec<_>) = choices.iter().map(|choice| (&choice.id, &choice.label)).unzip();
+    let properties = if ids.len() > 1 { json!({"allow": {"type": "string", "enum": ids, "enumNames": labels, "default": ids[0]}}) } else { json!({}) };
+    json!({"method": ELICIT, "params": {"message": message, "requestedSchema": {"type": "object", "properties": properties}}})
+}
+
+/// A bare yes is the narrowest choice.
+pub fn chosen(question: &Question, answer: &Value) -> Option<String> {
+    let id = answer["content"]["allow"].as_str().or(question.choices.first().map(|choice| choice.id.as_str()));
+    id.filter(|_| answer["action"] == "accept").map(str::to_owned)
+}
+
+fn needs_input(request: Value, state: String) -> Result<Turn<ServerResult>, ErrorData> {
+    Ok(Turn::NeedsInput(InputRequiredResult::new(Some([(KEY.to_owned(), typed(request)?)].into()), Some(state))))
+}
+
+impl Connection {
+    pub(super) async fn run(&self, context: Context, (state, responses): Resumption, work: impl FnOnce(Caller) -> Work) -> Result<Turn<ServerResult>, ErrorData> {
+        let _under_way = self.endpoint.hub.requests.token();
+        let (mut caller, outbound) = self.caller(&context).await?;
+        let answer = responses.and_then(|mut responses| responses.remove(KEY));
+        if let Some(id) = state.as_deref().filter(|state| !state.starts_with(STORED)) {
+            return self.resume(&context, &caller, id, answer).await;
+        }
+        let most = self.endpoint.hub.config().settings.http.max_concurrent_calls;
+        let too_many = |_| ErrorData::new(ErrorCode(-32000), format!("{most} calls are already under way, which is the limit"), None);
+        let slot = self.endpoint.slots.clone().try_acquire_owned().map_err(too_many)?;
+        if let Some((id, answer)) = state.as_deref().and_then(|state| state.strip_prefix(STORED)).filter(|id| !store::has_expired(id)).zip(answer) {
+            // Taking the record makes the answer count once.
+            let (state, key, session) = (self.endpoint.hub.base.state.clone(), format!("{ROUNDS}{id}"), caller.session.id().to_owned());
+            let taken = util::blocking(move || state.update(&key, |asked: Option<Asked>| asked.filter(|asked| asked.session != session))).await;
+            if let Some(Asked { question, .. }) = taken.map_err(internal)?.filter(|asked| asked.session == caller.session.id()) {
+                let choice = chosen(&question, &answer);
+                caller.approval = caller.settle(question, choice).await;
+            }
+        }
+        let cancel = caller.line.cancel.clone().drop_guard();
+        self.drive(&context, Job { work: work(caller.clone()), caller, outbound, progress: f64::MIN, _slot: slot, _cancel: cancel }).await
+    }
+
+    async fn resume(&self, context: &Context, caller: &Caller, id: &str, answer: Option<Value>) -> Result<Turn<ServerResult>, ErrorData> {
+        let parked = {
+            let mut parking = self.endpoint.parking.0.lock();
+            parking.get(id).is_some_and(|(job, _)| job.caller.session.id() == caller.session.id()).then(|| parking.remove(id)).flatten()
+        };
+        let unknown = "requestState is unknown here: it has expired, or belongs to another replica. The call may have run in part.";
+        let (job, question) = parked.ok_or_else(|| ErrorData::invalid_params(unknown, None))?;
+        match (question, answer) {
+            (Outbound::Ask { reply, .. }, Some(answer)) => _ = reply.send(Ok(answer)),
+            (Outbound::Approve { question, reply, .. }, Some(answer)) => _ = reply.send(chosen(&question, &answer)),
+            (unanswered, _) => return self.ask(job, unanswered).await,
+        }
+        self.drive(context, job).await
+    }
+
+    async fn drive(&self, context: &Context, mut job: Job) -> Result<Turn<ServerResult>, ErrorData> {
+        let (mut questions, hub) = (FuturesUnordered::new(), &self.endpoint.hub);
+        let is_over = async || tokio::select! { () = context.ct.cancelled() => {}, () = hub.closing.cancelled() => {} };
+        loop {
+            tokio::select! {
+                biased;
+                Some(message) = job.outbound.recv() => match message {
+                    Outbound::Notify(method, params) => self.notify(context, &mut job.progress, method, params).await,
+                    question if is_modern(context) => return self.ask(job, question).await,
+                    question => questions.push(legacy::deliver(context.peer.clone(), question)),
+                },
+                result = &mut job.work => {
+                    drop(job);
+                    // Questions that no one waits for any more withdraw themselves.
+                    _ = tokio::time::timeout(Duration::from_millis(100), questions.count()).await;
+                    return result.map(Turn::Done);
+                }
+                Some(()) = questions.next() => {}
+                () = is_over(), if !job.caller.line.cancel.is_cancelled() => job.caller.line.cancel.cancel(),
+            }
+        }
+    }
+
+    async fn notify(&self, context: &Context, last: &mut f64, method: &str, mut params: Value) {
+        if method == PROGRESS {
+            let Some(token) = context.meta.get_progress_token() else { return };
+            // Progress must rise, and a program's calls each start from nothing.
+            let reported = params["progress"].as_f64().unwrap_or_default();
+            *last = if reported > *last { reported } else { *last + 1.0 };
+            if *last != reported {
+                params = json!({"progress": last, "message": params["message"].as_str().unwrap_or_default()});
+            }
+            params["progressToken"] = json!(token);
+        } else {
+            let least = if is_modern(context) { context.meta.log_level() } else { self.legacy.log_level.lock().or(Some(LoggingLevel::Debug)) };
+            if !least.is_some_and(|least| legacy::is_loud_enough(&params, least)) {
+                return;
+            }
+        }
+        legacy::notify(&context.peer, method, params).await;
+    }
+
+    async fn ask(&self, mut job: Job, question: Outbound) -> Result<Turn<ServerResult>, ErrorData> {
+        let id = store::expiring_id(PATIENCE_MS);
+        let request = match &question {
+            Outbound::Approve { question, restartable: true, .. } => {
+                let asked = Asked { session: job.caller.session.id().to_owned(), question: question.clone() };
+                let (state, key) = (self.endpoint.hub.base.state.clone(), format!("{ROUNDS}{id}"));
+                util::blocking(move || state.put(&key, &asked)).await.map_err(internal)?;
+                return needs_input(elicitation(question), format!("{STORED}{id}"));
+            }
+            Outbound::Approve { question, .. } => elicitation(question),
+            Outbound::Ask { request, .. } => request.clone(),
+            Outbound::Notify(..) => Value::Null,
+        };
+        // The work goes on meanwhile: a program may have other calls under way.
+        job.work = tokio::spawn(job.work).map(|result| result.map_err(internal)?).boxed();
+        self.endpoint.parking.0.lock().insert(id.clone(), (job, question));
+        let (endpoint, expiring) = (std::sync::Arc::downgrade(&self.endpoint), id.clone());
+        tokio::spawn(async move {
+            tokio::time::sleep(Duration::from_millis(PATIENCE_MS)).await;
+            endpoint.upgrade().map(|endpoint| endpoint.parking.0.lock().remove(&expiring)).is_some()
+        });
+        needs_input(request, id)
+    }
+}

@@ -1,0 +1,132 @@
+//! Stored state: the component's records and this host's own, in SQLite or PostgreSQL.
+
+mod fenced;
+mod postgres;
+mod sqlite;
+
+use std::{ops::Range, path::Path, sync::Arc};
+
+use anyhow::{Context, Result, anyhow};
+pub use fenced::Fenced;
+use serde::{Serialize, de::DeserializeOwned};
+use toolgate_runtime::{
+    Store, StoreError,
+    wit::{Selector, Stored},
+};
+
+use crate::util;
+
+/// The version of the tables, in either database.
+const FORMAT: i32 = 1;
+/// The keys that are the host's. Their values are JSON, and no component can reach them.
+pub const HOST_PREFIX: &str = "host/";
+/// The prefixes of keys made by [`expiring_id`].
+pub const APPROVALS: &str = "host/approval/";
+pub const RESULTS: &str = "host/result/";
+pub const ROUNDS: &str = "host/round/";
+
+pub trait Database: Store {
+    /// Removes keys without trace. Only for those that are never used again.
+    fn erase(&self, keys: Range<String>) -> Result<(), StoreError>;
+}
+
+/// All keys that start with `prefix`, in byte order.
+fn range(prefix: &str) -> Range<String> {
+    prefix.to_owned()..format!("{prefix}{}", char::MAX)
+}
+
+fn newer_format(found: i32) -> StoreError {
+    format!("it has format {found}, from a newer toolgate, and was left untouched; upgrade toolgate").into()
+}
+
+/// An unguessable id that sorts by when it expires.
+pub fn expiring_id(lifetime_ms: u64) -> String {
+    format!("{:013}-{}", util::now() + lifetime_ms, util::random_id())
+}
+
+pub fn has_expired(id: &str) -> bool {
+    id < format!("{:013}", util::now()).as_str()
+}
+
+#[derive(Clone)]
+pub struct State(pub Arc<dyn Database>);
+
+fn unavailable(error: StoreError) -> anyhow::Error {
+    anyhow!("the stored state is unavailable: {error}")
+}
+
+impl State {
+    /// `location` is a PostgreSQL URL or a SQLite file.
+    pub fn open(location: &str) -> Result<Self> {
+        if is_postgres(location) {
+            return Ok(Self(Arc::new(postgres::Postgres::open(location).map_err(|error| anyhow!("cannot use PostgreSQL: {error}"))?)));
+        }
+        util::private_folder(std::path::absolute(location)?.parent().unwrap_or(Path::new("")))?;
+        Ok(Self(Arc::new(sqlite::Sqlite::open(location).map_err(|error| anyhow!("cannot use the state in {location}: {error}"))?)))
+    }
+
+    pub fn revision(&self) -> Result<u64> {
+        self.0.revision().map_err(unavailable)
+    }
+
+    /// The keys written since `revision`, which is moved on.
+    pub fn changes(&self, revision: &mut u64) -> Result<Vec<String>> {
+        let changes = self.0.changes(*revision).map_err(unavailable)?;
+        *revision = changes.iter().map(|(_, revision)| *revision).fold(*revision, u64::max);
+        Ok(changes.into_iter().map(|(key, _)| key).collect())
+    }
+
+    pub fn read(&self, selector: Selector) -> Result<Vec<Stored>> {
+        self.0.read(&[selector]).map_err(unavailable)
+    }
+
+    pub fn commit(&self, writes: &[Stored]) -> Result<bool> {
+        self.0.commit(writes).map_err(unavailable)
+    }
+
+    pub fn get<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>> {
+        Ok(self.read(Selector::Key(key.to_owned()))?.iter().find_map(|stored| decode(stored).transpose()).transpose()?)
+    }
+
+    /// Each with the rest of its key.
+    pub fn list<T: DeserializeOwned>(&self, prefix: &str) -> Result<Vec<(String, T)>> {
+        let records = self.read(Selector::Prefix(prefix.to_owned()))?;
+        let decoded = records.iter().filter_map(|stored| Some(decode(stored).transpose()?.map(|value| (stored.key[prefix.len()..].to_owned(), value))));
+        decoded.collect()
+    }
+
+    /// Replaces a value by what `change` makes of it, and returns the old one. None is no value.
+    pub fn update<T: Clone + DeserializeOwned + Serialize>(&self, key: &str, change: impl Fn(Option<T>) -> Option<T>) -> Result<Option<T>> {
+        let old = self.swap(key, |stored| Ok(change(decode(stored)?).map(|value| serde_json::to_vec(&value)).transpose()?))?;
+        decode(&old)
+    }
+
+    pub fn put(&self, key: &str, value: &impl Serialize) -> Result<()> {
+        let bytes = serde_json::to_vec(value)?;
+        self.swap(key, |_| Ok(Some(bytes.clone()))).map(drop)
+    }
+
+    fn swap(&self, key: &str, make: impl Fn(&Stored) -> Result<Option<Vec<u8>>>) -> Result<Stored> {
+        loop {
+            let old = self.read(Selector::Key(key.to_owned()))?.pop().unwrap_or(Stored { key: key.to_owned(), revision: 0, value: None });
+            let value = make(&old)?;
+            if value == old.value || self.commit(&[Stored { key: key.to_owned(), revision: old.revision, value }])? {
+                return Ok(old);
+            }
+        }
+    }
+
+    pub fn erase_expired(&self) -> Result<()> {
+        let expired = |prefix: &str| prefix.to_owned()..format!("{prefix}{:013}", util::now());
+        [APPROVALS, RESULTS, ROUNDS].into_iter().try_for_each(|prefix| self.0.erase(expired(prefix)).map_err(unavailable))
+    }
+}
+
+pub fn is_postgres(location: &str) -> bool {
+    location.starts_with("postgres://") || location.starts_with("postgresql://")
+}
+
+fn decode<T: DeserializeOwned>(stored: &Stored) -> Result<Option<T>> {
+    let value = stored.value.as_deref().map(serde_json::from_slice).transpose();
+    value.with_context(|| format!("the stored record {} cannot be read, and was left untouched", stored.key))
+}

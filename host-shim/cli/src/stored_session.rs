@@ -1,0 +1,73 @@
+//! A session that some gateway has served, as a command or the panel opens it again.
+
+use std::{path::PathBuf, sync::Arc};
+
+use anyhow::{Context, Result};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use toolgate_runtime::{Gateway, wit::Event};
+
+use crate::{
+    base::Base,
+    config::{Config, Origin},
+    http::tokens::Token,
+    hub::{
+        Hub,
+        tenant::{Identity, Session},
+    },
+    util,
+};
+
+#[derive(Deserialize)]
+struct Seen {
+    id: String,
+    client: String,
+    workspace: Option<String>,
+    scope: Option<String>,
+    features: Vec<String>,
+    origin: Option<String>,
+}
+
+/// Its scope if it has one, then itself.
+#[derive(Deserialize)]
+pub struct StoredSession {
+    lineage: Vec<Seen>,
+}
+
+/// A gateway with settings and no tools, for requests that need no session.
+pub fn bare_gateway(base: &Base, config: &Config) -> Result<Gateway> {
+    let gateway = base.gateway(None)?;
+    gateway.apply(vec![Event::Settings(config.rules.clone())])?;
+    Ok(gateway)
+}
+
+impl StoredSession {
+    /// `choice` has the `name` or `directory` of a `select` request. It blocks.
+    pub fn select(gateway: &Gateway, mut choice: Value) -> Result<Self> {
+        choice["op"] = json!("select");
+        Ok(serde_json::from_str(&gateway.request(None, &choice.to_string(), util::now())?.data)?)
+    }
+
+    pub fn origin(&self) -> Option<Origin> {
+        serde_json::from_str(self.lineage.first()?.origin.as_ref()?).ok()
+    }
+
+    pub fn workspace(&self) -> Option<PathBuf> {
+        self.lineage.first()?.workspace.as_ref().map(PathBuf::from)
+    }
+
+    /// Opening it does not count as use. It blocks.
+    pub fn open(&self, hub: &Hub) -> Result<Arc<Session>> {
+        let mut last = None;
+        for Seen { id, client, workspace, scope, features, .. } in &self.lineage {
+            let token = Token::of_session(&hub.base.state, id)?;
+            let fresh = Identity::new(id.clone(), client.clone(), hub.config().origin.clone(), token.as_ref());
+            let identity = Identity { workspace: workspace.clone(), scope: scope.clone(), features: features.clone(), purpose: "inspect", ..fresh };
+            last = Some(match hub.main.session(id).filter(|open| open.identity == identity) {
+                Some(open) => open,
+                None => hub.main.open(identity, usize::MAX)?,
+            });
+        }
+        last.context("the session has no record")
+    }
+}

@@ -1,0 +1,239 @@
+//! One upstream server over time: started on first use, followed while it runs, restarted with back-off.
+
+pub mod child;
+pub mod connect;
+pub mod line;
+pub mod listing;
+pub mod oauth;
+pub mod relay;
+pub mod request;
+mod sse;
+
+use std::{
+    collections::BTreeSet,
+    sync::{Arc, atomic::Ordering::Relaxed},
+    time::Duration,
+};
+
+use anyhow::{Result, anyhow};
+use child::Stderr;
+use connect::{Connection, Connector};
+use listing::Listing;
+use parking_lot::Mutex;
+use relay::{Calls, Client, Relay};
+use rmcp::{Peer, RoleClient};
+use serde_json::json;
+use tokio::{
+    sync::{Notify, watch},
+    time::{Instant, sleep, sleep_until, timeout},
+};
+use tokio_util::sync::CancellationToken;
+
+use crate::{config::Server, util};
+
+const FIRST_BACK_OFF: Duration = Duration::from_millis(100);
+const MAX_BACK_OFF: Duration = Duration::from_secs(30);
+/// A caller waits out a back-off up to this long, rather than fail.
+const SHORT_WAIT: Duration = Duration::from_secs(2);
+/// A server that ran this long before it ended is restarted at once.
+const STABLE: Duration = Duration::from_secs(5);
+
+const MAX_SUBSCRIPTIONS: usize = 10_000;
+
+#[derive(Clone)]
+pub enum Link {
+    Idle,
+    Starting,
+    Ready(Peer<RoleClient>),
+    /// With the cause, and when it may be tried again.
+    Failed(String, Instant),
+}
+
+/// Tells the catalog of a server's new state, and its listing if that is new. It may block.
+pub type Observer = Arc<dyn Fn(&Arc<Upstream>, &Link, Option<Listing>) + Send + Sync>;
+
+pub struct Upstream {
+    pub server: Server,
+    pub listing: Mutex<Option<Arc<Listing>>>,
+    pub link: watch::Sender<Link>,
+    pub stderr: Stderr,
+    pub stop: CancellationToken,
+    /// The resources whose updates a client wants.
+    subscriptions: watch::Sender<BTreeSet<String>>,
+    calls: Arc<Calls>,
+    wanted: watch::Sender<bool>,
+    /// Sending failed, so the connection may be dead.
+    suspect: Notify,
+}
+
+impl Upstream {
+    pub fn new(server: Server) -> Self {
+        Self {
+            server,
+            listing: Mutex::default(),
+            link: watch::Sender::new(Link::Idle),
+            stderr: Stderr::default(),
+            stop: CancellationToken::new(),
+            subscriptions: watch::Sender::default(),
+            calls: Arc::default(),
+            wanted: watch::Sender::new(false),
+            suspect: Notify::new(),
+        }
+    }
+
+    pub fn listing(&self) -> Option<Arc<Listing>> {
+        self.listing.lock().clone()
+    }
+
+    /// Has it started, once any back-off is over.
+    pub fn wake(&self) {
+        self.wanted.send_replace(true);
+    }
+
+    /// From now on the server is kept running, and asked for updates to `uri`.
+    pub async fn subscribe(&self, uri: &str) {
+        self.subscriptions.send_if_modified(|uris| uris.len() < MAX_SUBSCRIPTIONS && uris.insert(uri.to_owned()));
+        _ = self.ready().await;
+    }
+
+    /// The connection, or why there is none.
+    pub async fn ready(&self) -> Result<Peer<RoleClient>, String> {
+        let (mut link, mut has_waited) = (self.link.subscribe(), false);
+        loop {
+            match &*link.borrow_and_update() {
+                Link::Ready(peer) if !peer.is_transport_closed() => return Ok(peer.clone()),
+                Link::Failed(cause, retry) if has_waited || *retry > Instant::now() + SHORT_WAIT => return Err(cause.clone()),
+                _ => self.wake(),
+            }
+            self.stop.run_until_cancelled(link.changed()).await.ok_or("it was removed from the config")?.map_err(|error| error.to_string())?;
+            has_waited = true;
+        }
+    }
+
+    /// Connects and lists, within the server's limit.
+    pub async fn start(&self, connector: &Connector, relay: &Relay) -> Result<(Connection, Listing)> {
+        let starting = async {
+            let (connection, opening) = connector.connect(&self.server, relay, &self.stderr, self.listing().map(|old| old.opening)).await?;
+            let listing = Listing::fetch(&connection, opening).await?;
+            // A server that asks for the client's roots takes a moment to adopt them, and a call is waiting.
+            if timeout(SHORT_WAIT, relay.asking_roots.write()).await.is_ok_and(|asked| asked.load(Relaxed)) {
+                sleep(FIRST_BACK_OFF).await;
+            }
+            Ok((connection, listing))
+        };
+        let limit = self.server.startup_timeout;
+        let started = timeout(limit, starting).await.unwrap_or_else(|_| Err(anyhow!("it did not start within {limit:?}")));
+        started.map_err(|error| {
+            let causes = [format!("{error:#}")].into_iter().chain(self.server.notes.iter().cloned());
+            anyhow!(self.server.secrets.hide(&causes.collect::<Vec<_>>().join("; ")))
+        })
+    }
+
+    /// Runs until `stop`. Callers hear of a new state only after the catalog has.
+    pub async fn supervise(self: Arc<Self>, connector: Connector, client: Client, observer: Observer) {
+        let publish = async |link: Link, listing: Option<Listing>| {
+            let (upstream, observer, shown) = (self.clone(), observer.clone(), link.clone());
+            util::blocking(move || observer(&upstream, &shown, listing)).await;
+            self.link.send_replace(link);
+        };
+        let (mut failures, mut retry) = (0, Instant::now());
+        loop {
+            let due = async {
+                _ = self.wanted.subscribe().wait_for(|wanted| *wanted).await;
+                sleep_until(retry).await;
+                publish(Link::Starting, None).await;
+                let relay = Relay::new(&self.server.name, client.clone(), self.calls.clone());
+                self.start(&connector, &relay).await
+            };
+            let Some(started) = self.stop.run_until_cancelled(due).await else { return };
+            let (since, peer) = (Instant::now(), started.as_ref().ok().map(|(connection, _)| connection.peer().clone()));
+            let failure = match started {
+                Ok((connection, listing)) => {
+                    let (relay, opening) = (connection.service().clone(), listing.opening);
+                    let peer = connection.peer().clone();
+                    publish(Link::Ready(peer.clone()), Some(listing)).await;
+                    let follow = async {
+                        loop {
+                            relay.changed.notified().await;
+                            match timeout(self.server.startup_timeout, Listing::fetch(&peer, opening)).await {
+                                Ok(Ok(listing)) => publish(Link::Ready(peer.clone()), Some(listing)).await,
+                                _ => tracing::warn!("{}: its changed tools could not be listed", self.server.name),
+                            }
+                            sleep(FIRST_BACK_OFF).await;
+                        }
+                    };
+                    self.hold(connection, async { _ = tokio::join!(follow, self.listen(&peer, &relay)) }).await;
+                    None
+                }
+                Err(error) => Some(error.to_string()),
+            };
+            self.wanted.send_replace(!self.subscriptions.borrow().is_empty());
+            failures = if peer.is_some() && since.elapsed() > STABLE { 0 } else { failures + 1 };
+            let back_off = FIRST_BACK_OFF.saturating_mul((1 << u32::min(failures, 16)) - 1).min(MAX_BACK_OFF);
+            retry = Instant::now() + back_off;
+            let failure = failure.or((back_off > SHORT_WAIT).then(|| "it keeps exiting".to_owned()));
+            if !self.stop.is_cancelled() {
+                let (name, said) = (&self.server.name, self.server.secrets.hide(&self.stderr.text()));
+                let what = failure.as_deref().unwrap_or("it stopped, and starts again on its next use");
+                tracing::warn!("{}", util::printable(format!("{name}: {what}\n{said}").trim_end()));
+            }
+            publish(failure.map_or(Link::Idle, |cause| Link::Failed(cause, retry)), None).await;
+        }
+    }
+
+    /// Does `work` until the connection ends, and ends it on `stop` or once it is suspect and unused.
+    async fn hold(&self, connection: Connection, work: impl Future<Output = ()>) {
+        let (close, mut closed) = (connection.cancellation_token(), Box::pin(connection.waiting()));
+        let suspect = async {
+            self.suspect.notified().await;
+            _ = timeout(STABLE, self.drained()).await;
+        };
+        let stopped = async {
+            self.stop.cancelled().await;
+            // Calls that were made before the server left the config may finish.
+            _ = timeout(self.server.call_timeout, self.drained()).await;
+        };
+        tokio::select! {
+            _ = &mut closed => return,
+            () = work => {}
+            () = suspect => {}
+            () = stopped => {}
+        }
+        self.link.send_replace(Link::Idle);
+        close.cancel();
+        _ = closed.await;
+    }
+
+    async fn drained(&self) {
+        while !self.calls.is_empty() {
+            sleep(Duration::from_millis(10)).await;
+        }
+    }
+
+    /// Keeps the server sending its changes. A 2026 server sends them only to an open request.
+    async fn listen(&self, peer: &Peer<RoleClient>, relay: &Relay) -> Result<()> {
+        let (mut subscriptions, mut known) = (self.subscriptions.subscribe(), BTreeSet::new());
+        loop {
+            let uris = subscriptions.borrow_and_update().clone();
+            if connect::is_modern(peer) {
+                let filter = json!({"toolsListChanged": true, "promptsListChanged": true, "resourcesListChanged": true, "resourceSubscriptions": uris});
+                let mut stream = peer.listen(serde_json::from_value(filter)?).await?;
+                let relaying = async {
+                    while let Ok(Some(notification)) = stream.next().await {
+                        relay.notified(notification, None);
+                    }
+                    // Changes may be missed until the next request is open.
+                    sleep(STABLE).await;
+                    relay.changed.notify_one();
+                };
+                tokio::select! { () = relaying => {}, _ = subscriptions.changed() => {} }
+            } else {
+                for uri in uris.difference(&known) {
+                    _ = peer.send_request(serde_json::from_value(json!({"method": "resources/subscribe", "params": {"uri": uri}}))?).await;
+                }
+                known = uris;
+                subscriptions.changed().await?;
+            }
+        }
+    }
+}

@@ -1,0 +1,179 @@
+//! Takes what a server sends unasked, and passes it to the caller that it concerns.
+
+use std::{
+    collections::HashMap,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
+    },
+    time::{Duration, Instant},
+};
+
+use parking_lot::Mutex;
+use rmcp::{
+    ErrorData, RoleClient, Service,
+    model::{ClientConfig, ClientResult, CustomResult, Implementation, ProgressToken, RequestId, ServerNotification, ServerRequest},
+    service::{InboundStreamOrigin, NotificationContext, RequestContext},
+};
+use serde_json::{Value, json};
+use tokio::sync::{Notify, broadcast};
+
+use super::line::{Line, Outbound, ROOTS, unanswerable};
+
+pub const PROGRESS: &str = "notifications/progress";
+pub const LOG: &str = "notifications/message";
+/// A server may still act on a call after answering it, or after it was cancelled.
+const AFTERMATH: Duration = Duration::from_secs(60);
+
+/// The client as servers see it.
+#[derive(Clone)]
+pub struct Client {
+    pub capabilities: Value,
+    /// It is a command such as `search`, for which any client's listing will do.
+    pub is_command: bool,
+    /// Reaches it between calls, where there is one client and it can be reached.
+    pub resident: Option<Line>,
+    /// Each server's name with a resource of its that changed.
+    pub updates: broadcast::Sender<(String, String)>,
+}
+
+impl Client {
+    pub fn new(capabilities: Value) -> Self {
+        Self { capabilities, is_command: false, resident: None, updates: broadcast::Sender::new(64) }
+    }
+
+    pub fn command() -> Self {
+        Self { is_command: true, ..Self::new(json!({})) }
+    }
+}
+
+pub struct Call {
+    line: Line,
+    sent: Mutex<Option<(RequestId, ProgressToken)>>,
+    pub progressed: Notify,
+}
+
+impl Call {
+    pub fn was_sent(&self, id: RequestId, token: ProgressToken) {
+        *self.sent.lock() = Some((id, token));
+    }
+}
+
+/// The calls under way at one server.
+#[derive(Default)]
+pub struct Calls {
+    count: AtomicU64,
+    open: Mutex<HashMap<u64, Arc<Call>>>,
+    /// When each token's latest call ended.
+    ended: Mutex<HashMap<Arc<str>, Instant>>,
+}
+
+pub struct OpenCall<'a> {
+    calls: &'a Calls,
+    number: u64,
+    pub call: Arc<Call>,
+}
+
+impl Drop for OpenCall<'_> {
+    fn drop(&mut self) {
+        if let Some(owner) = &self.call.line.owner {
+            self.calls.ended.lock().insert(owner.clone(), Instant::now());
+        }
+        self.calls.open.lock().remove(&self.number);
+    }
+}
+
+impl Calls {
+    pub fn open(&self, line: &Line) -> OpenCall<'_> {
+        let (number, call) = (self.count.fetch_add(1, Relaxed), Arc::new(Call { line: line.clone(), sent: Mutex::new(None), progressed: Notify::new() }));
+        self.open.lock().insert(number, call.clone());
+        OpenCall { calls: self, number, call }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.open.lock().is_empty()
+    }
+
+    fn find(&self, is_it: impl Fn(&(RequestId, ProgressToken)) -> bool) -> Option<Arc<Call>> {
+        self.open.lock().values().find(|call| call.sent.lock().as_ref().is_some_and(&is_it)).cloned()
+    }
+
+    /// Whom a message that names no call is for: the latest caller, unless it could be for another token.
+    fn likely_caller(&self) -> Option<Line> {
+        let open = self.open.lock();
+        let latest = &open.iter().max_by_key(|(number, _)| **number)?.1.line;
+        let is_another = |owner: Option<&Arc<str>>| owner != latest.owner.as_ref();
+        let is_doubtful = open.values().any(|call| is_another(call.line.owner.as_ref()))
+            || self.ended.lock().iter().any(|(owner, at)| is_another(Some(owner)) && at.elapsed() < AFTERMATH);
+        (!is_doubtful).then(|| latest.clone())
+    }
+}
+
+#[derive(Clone)]
+pub struct Relay {
+    pub server: String,
+    pub client: Client,
+    pub calls: Arc<Calls>,
+    /// The server's tools, prompts or resources have changed.
+    pub changed: Arc<Notify>,
+    /// Held for reading while the client is being asked for its roots.
+    pub asking_roots: Arc<tokio::sync::RwLock<AtomicBool>>,
+}
+
+impl Relay {
+    pub fn new(server: &str, client: Client, calls: Arc<Calls>) -> Self {
+        Self { server: server.to_owned(), client, calls, changed: Arc::default(), asking_roots: Arc::default() }
+    }
+
+    fn caller(&self, origin: Option<&InboundStreamOrigin>) -> Option<Line> {
+        match origin {
+            Some(InboundStreamOrigin::OutboundRequest(id)) => self.calls.find(|(own, _)| own == id).map(|call| call.line.clone()),
+            _ => self.calls.likely_caller().or_else(|| self.client.resident.clone()),
+        }
+    }
+
+    pub fn notified(&self, notification: ServerNotification, origin: Option<&InboundStreamOrigin>) {
+        let send = |line: &Line, method, params| _ = line.outbound.send(Outbound::Notify(method, params));
+        match notification {
+            ServerNotification::ProgressNotification(progress) => {
+                if let Some(call) = self.calls.find(|(_, token)| *token == progress.params.progress_token) {
+                    call.progressed.notify_one();
+                    send(&call.line, PROGRESS, json!(progress.params));
+                }
+            }
+            ServerNotification::LoggingMessageNotification(log) => self.caller(origin).iter().for_each(|line| send(line, LOG, json!(log.params))),
+            ServerNotification::ResourceUpdatedNotification(update) => _ = self.client.updates.send((self.server.clone(), update.params.uri)),
+            ServerNotification::ToolListChangedNotification(_)
+            | ServerNotification::PromptListChangedNotification(_)
+            | ServerNotification::ResourceListChangedNotification(_) => self.changed.notify_one(),
+            _ => {}
+        }
+    }
+}
+
+impl Service<RoleClient> for Relay {
+    async fn handle_request(&self, request: ServerRequest, context: RequestContext<RoleClient>) -> Result<ClientResult, ErrorData> {
+        let line = match request.method() {
+            "ping" => return Ok(ClientResult::empty(())),
+            ROOTS => self.client.resident.clone().or_else(|| self.caller(context.extensions.get())),
+            _ => self.caller(context.extensions.get()),
+        };
+        let line = line.ok_or_else(|| unanswerable("the gateway cannot tell which caller this request is for"))?;
+        let _asking = match request.method() {
+            ROOTS => Some(self.asking_roots.read().await).inspect(|asked| asked.store(true, Relaxed)),
+            _ => None,
+        };
+        let answer = context.ct.run_until_cancelled(line.ask(json!(request))).await;
+        answer.unwrap_or_else(|| Err(unanswerable("cancelled"))).map(|value| ClientResult::CustomResult(CustomResult(value)))
+    }
+
+    async fn handle_notification(&self, notification: ServerNotification, context: NotificationContext<RoleClient>) -> Result<(), ErrorData> {
+        self.notified(notification, context.extensions.get());
+        Ok(())
+    }
+
+    fn get_info(&self) -> ClientConfig {
+        let capabilities = serde_json::from_value(self.client.capabilities.clone()).unwrap_or_default();
+        ClientConfig::new(capabilities, Implementation::new("toolgate", env!("CARGO_PKG_VERSION")))
+    }
+}
