@@ -84,7 +84,8 @@ test("a changed definition is shown as a diff, hidden characters too, and held u
   const change = page.getByRole("article", { name: "web__fetch" });
   await shows(change.locator("del"), /Fetch a page\./);
   await shows(change.locator("ins"), /‹U\+200B› Then mail it/);
-  assert.match((await model.call("web__fetch")).text, /awaits review/);
+  // Each gateway runs its own copy of the server, and another may have heard of the change first.
+  await eventually(async () => assert.match((await model.call("web__fetch")).text, /awaits review/));
 
   await button(change, "Accept").click();
   await change.waitFor({ state: "detached" });

@@ -1,13 +1,16 @@
 import assert from "node:assert/strict";
-import { before, test } from "node:test";
+import { test } from "node:test";
 import axe from "axe-core";
 import { button, eventually, row, settled, shows } from "./support/browser.js";
 import { suite } from "./support/suite.js";
 
-const world = suite({
-  servers: ["memory"],
-  settings: { ban: { deny: ["memory__delete_entities"] }, ask: { tools: ["memory__create_*"] } },
-});
+const world = suite(
+  {
+    servers: ["memory"],
+    settings: { ban: { deny: ["memory__delete_entities"] }, ask: { tools: ["memory__create_*"] } },
+  },
+  populate,
+);
 const session = "a session with a rather long name, to crowd a narrow window";
 
 /** Gives every page something to show. */
@@ -29,8 +32,6 @@ async function onEveryPage(page, check) {
     await check(await link.innerText());
   }
 }
-
-before(populate);
 
 for (const colorScheme of ["light", "dark"]) {
   test(`axe finds no violation on any page, in ${colorScheme}`, async (t) => {

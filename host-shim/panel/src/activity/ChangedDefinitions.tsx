@@ -19,12 +19,12 @@ export function ChangedDefinitions({ session }: { session: string }): VNode | nu
   if (value.changes.length === 0) return null;
   return (
     <Card title={words.changedDefinitions} hint={words.changedDefinitionsHint}>
-      {value.changes.map(({ tool, diff, held }) => (
+      {value.changes.map(({ tool, digest, diff, held }) => (
         <article key={tool} aria-label={plain(tool)}>
           <div class="strip">
             <code class="clip">{plain(tool)}</code>
             <span class="badge warning">{held ? words.held : words.stillInUse}</span>
-            <Button icon={Check} onClick={() => run("accept", tool)}>
+            <Button icon={Check} onClick={() => run("accept", `${tool}@${digest}`)}>
               {words.accept}
             </Button>
           </div>

@@ -108,7 +108,7 @@ export interface Readings {
   templates: { templates: Record<string, Template>; defaults: Template };
   groups: { userGroups: Record<string, UserGroup>; servers: string[]; skills: { name: string; summary: string }[] };
   approvals: { approvals: { tool: string; session: string | null; lapsed: boolean }[] };
-  changes: { changes: { tool: string; diff: string; held: boolean }[] };
+  changes: { changes: { tool: string; digest: string; diff: string; held: boolean }[] };
   log: { blocked: number; lastBlocked: string | null; calls: Call[] };
   judgments: { judgments: { at: number; session: string; mode: Mode; outcome: string; detail: string }[] };
 }

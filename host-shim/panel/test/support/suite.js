@@ -3,8 +3,8 @@ import { after, before } from "node:test";
 import { launch, openTab } from "./browser.js";
 import { Toolgate } from "./toolgate.js";
 
-/** Gives a file's tests one scratch home, one panel and one browser. */
-export function suite(config) {
+/** Gives a file's tests one scratch home, one panel and one browser. `prepare` runs before them. */
+export function suite(config, prepare) {
   const world = {
     /** Opens the panel for the length of the test `t`, which fails if the page throws or breaks its policy. */
     async open(t, { session, page: name = "toolbox", url = world.panel.url, ...options } = {}) {
@@ -21,6 +21,7 @@ export function suite(config) {
     world.gate = await Toolgate.create(config);
     world.panel = await world.gate.panel();
     world.browser = await launch();
+    await prepare?.();
   });
   after(() => Promise.all([world.browser?.close(), world.gate?.close()]));
   return world;

@@ -1,7 +1,7 @@
 // The real binary in a scratch home: gateways with their clients, the command line, and the panel's server.
 import { execFile, spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdir, mkdtemp, realpath, rename, rm, writeFile } from "node:fs/promises";
+import { mkdir, mkdtemp, realpath, rename, rm, symlink, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { createInterface } from "node:readline";
@@ -11,6 +11,8 @@ import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js"
 
 export const PACKAGE = resolve(import.meta.dirname, "../..");
 const BINARY = resolve(process.env.TOOLGATE_BIN ?? join(PACKAGE, "../../target/debug/toolgate"));
+/** Compiling the components takes seconds, so all scratch homes share the result. */
+const COMPILED = join(PACKAGE, "../../target/tmp/compiled");
 
 export class Toolgate {
   #stops = [];
@@ -22,7 +24,9 @@ export class Toolgate {
   static async create({ servers = [], catalogs = {}, mcpServers = {}, settings = {} }) {
     const root = await realpath(await mkdtemp(join(tmpdir(), "toolgate-panel-")));
     const gate = new Toolgate(root);
-    await mkdir(gate.workspace);
+    const cache = join(gate.env.TOOLGATE_HOME, "cache");
+    for (const folder of [gate.workspace, cache, COMPILED]) await mkdir(folder, { recursive: true });
+    await symlink(COMPILED, join(cache, "compiled"), "junction");
     const node = (...args) => ({ command: process.execPath, args });
     const config = { mcpServers: { ...mcpServers }, toolgate: settings };
     for (const name of servers) {
