@@ -1,0 +1,3 @@
+- insert:
+    - id: toolgate
+      name: dsh-toolgate

@@ -1,0 +1,18 @@
+// Writes TypeScript declarations for the WIT contract.
+
+import { mkdirSync, rmSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+
+import { generateHostTypes } from "@bytecodealliance/jco-transpile";
+
+const wit = join(import.meta.dirname, "../../../wit");
+const folder = join(import.meta.dirname, "../src/loader/generated");
+
+rmSync(folder, { recursive: true, force: true });
+for (const worldName of ["gateway", "script"]) {
+  const files = await generateHostTypes(wit, { name: worldName, worldName, instantiation: { tag: "sync" } });
+  for (const [name, bytes] of Object.entries(files)) {
+    mkdirSync(dirname(join(folder, name)), { recursive: true });
+    writeFileSync(join(folder, name), bytes);
+  }
+}

@@ -1,0 +1,38 @@
+// The browser half: puts the panel's views into DSH's slots.
+
+import type { View } from "../../../panel/src/embed.ts";
+import { en } from "../../../panel/src/words/en.ts";
+import { zh } from "../../../panel/src/words/zh.ts";
+import type { ClientContext } from "./dsh.ts";
+import { createTransport } from "./transport.ts";
+import { hostView, languageOf } from "./view.ts";
+
+const ORDER = 50;
+const BRAND = {
+  "--toolgate-accent": "var(--dsw-alias-state-business-primary)",
+  "--toolgate-font": "var(--dsw-font-family)",
+};
+const INLINE = { ...BRAND, display: "inline-flex", alignItems: "center" };
+const FILLING = { ...BRAND, flex: 1, height: "100%", minHeight: 0 };
+
+const PLACES: [slot: string, view: View, style: object][] = [
+  ["conversation.session.header.actions", "chip", INLINE],
+  ["conversation.input.left", "picker", INLINE],
+  ["conversation.composer.dock", "mode", INLINE],
+  ["conversation.view", "toolbox", FILLING],
+  ["settings.section", "settings", FILLING],
+];
+
+export const inject = ["slots", "connection"];
+
+export function apply(ctx: ClientContext): void {
+  const transport = createTransport(ctx);
+  for (const [name, view, style] of PLACES) {
+    const label = (): string => {
+      const words = { en, zh }[languageOf(ctx)];
+      return view === "toolbox" ? words.pages.toolbox : words.tools;
+    };
+    const component = hostView(ctx, transport, view, style);
+    ctx.slots.inject(name, () => ctx.slots.register({ name, id: "toolgate", order: ORDER, label }, component));
+  }
+}

@@ -1,0 +1,63 @@
+import { once } from "node:events";
+import { readFileSync, readdirSync } from "node:fs";
+import { readFile } from "node:fs/promises";
+import { createRequire } from "node:module";
+import { join } from "node:path";
+import { pathToFileURL } from "node:url";
+import { Worker } from "node:worker_threads";
+
+import { InvalidComponent } from "./errors.ts";
+import { type Bindings, type Compiled, Instance } from "./instance.ts";
+import { capMemory } from "./memory-cap.ts";
+import type { TranspileReply } from "./transpile-worker.ts";
+
+const BINDINGS_FILE = "component.js";
+
+/** A transpiled component, from which instances are made. */
+export class Component {
+  readonly #bindings: Bindings;
+  readonly #bindingsUrl: string;
+  readonly #cores: [name: string, bytes: Uint8Array][];
+  #compiled?: Compiled;
+
+  private constructor(bindings: Bindings, bindingsUrl: string, files: Iterable<[string, Uint8Array]>) {
+    this.#bindings = bindings;
+    this.#bindingsUrl = bindingsUrl;
+    this.#cores = [...files].filter(([name]) => name.endsWith(".wasm"));
+  }
+
+  /** One of the two components in this package. */
+  static bundled(name: "gateway" | "script"): Component {
+    const folder = join(import.meta.dirname, "components", name);
+    const bindings = join(folder, BINDINGS_FILE);
+    const files = readdirSync(folder).map((file): [string, Uint8Array] => [file, readFileSync(join(folder, file))]);
+    return new Component(createRequire(import.meta.url)(bindings) as Bindings, pathToFileURL(bindings).href, files);
+  }
+
+  /** Any build of a component, as wasmtime would load it. */
+  static async fromFile(file: string): Promise<Component> {
+    return Component.fromBytes(await readFile(file));
+  }
+
+  static async fromBytes(bytes: Uint8Array): Promise<Component> {
+    const worker = new Worker(join(import.meta.dirname, "transpiler/worker.js"), { workerData: bytes, execArgv: [] });
+    const [files] = (await once(worker, "message").finally(() => worker.terminate())) as [TranspileReply];
+    if (typeof files === "string") throw new InvalidComponent(files.replace(/\s+/g, " "));
+    const url = `data:text/javascript;base64,${Buffer.from(files.get(BINDINGS_FILE) ?? []).toString("base64")}`;
+    return new Component((await import(url)) as Bindings, url, files);
+  }
+
+  compile(memoryBytes: number): Compiled {
+    if (this.#compiled?.memoryBytes !== memoryBytes) {
+      const modules = new Map(
+        this.#cores.map(([name, bytes]) => [name, new WebAssembly.Module(capMemory(bytes, memoryBytes))]),
+      );
+      this.#compiled = { bindingsUrl: this.#bindingsUrl, modules, memoryBytes };
+    }
+    return this.#compiled;
+  }
+
+  instantiate(memoryBytes: number): Instance {
+    return new Instance(this.#bindings, this.compile(memoryBytes));
+  }
+}

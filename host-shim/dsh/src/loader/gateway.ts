@@ -1,0 +1,126 @@
+import { setImmediate } from "node:timers/promises";
+
+import type { Component } from "./component.ts";
+import { Trap } from "./errors.ts";
+import { resolvePath } from "./paths.ts";
+import { Records } from "./records.ts";
+import type { Store } from "./store.ts";
+import { Supervisor } from "./supervisor.ts";
+import type * as wit from "./wit.ts";
+
+/** How often one verdict may ask for more paths. */
+const MAX_PATH_ROUNDS = 8;
+const DEFAULT_MEMORY_BYTES = 2 * 1024 ** 3;
+
+export interface GatewayOptions {
+  component: Component;
+  store: Store;
+  /** Receives the component's warnings. */
+  warn: (message: string) => void;
+  /** Milliseconds since the epoch. Default: the system's clock. */
+  now?: () => number;
+  /** A call that needs more traps, and its instance is replaced. Default: 2 GiB. */
+  memoryBytes?: number;
+}
+
+export interface Answer<Data = unknown> {
+  data: Data;
+  text: string;
+  /** The model calls that the host is asked to make. */
+  judgeCalls: wit.JudgeCall[];
+}
+
+/**
+ * A running gateway component and the state that it has been told of. The files in wit/ say what each function means.
+ *
+ * A function throws `Refusal` if the component says no, and `Trap` if it crashes; the next call gets a new instance.
+ * Every answer that depends on switches first looks for changes in the store.
+ */
+export class Gateway {
+  readonly #supervisor: Supervisor;
+  readonly #records: Records;
+  readonly #warn: (message: string) => void;
+  readonly #now: () => number;
+
+  constructor({ component, store, warn, now = Date.now, memoryBytes = DEFAULT_MEMORY_BYTES }: GatewayOptions) {
+    this.#supervisor = new Supervisor(component, memoryBytes);
+    this.#records = new Records(this.#supervisor, store, warn);
+    this.#warn = warn;
+    this.#now = now;
+  }
+
+  has(name: keyof wit.Interfaces): boolean {
+    return this.#supervisor.has(name);
+  }
+
+  /**
+   * Replaces the component, with all state kept. If it throws, the old one goes on.
+   * Send `open` again for each session afterwards, since the new one may follow other records.
+   */
+  swap(component: Component): void {
+    this.#supervisor.swap(component);
+  }
+
+  /** `registry.apply`. An event that traps twice is rejected with the code `event-trapped`. */
+  apply(events: wit.Event[]): wit.Problem[] {
+    const problems = this.#supervisor.apply(events);
+    for (const event of events) if (event.tag === "session-closed") this.#records.release(event.val);
+    return problems;
+  }
+
+  /** `control.request`, run to its end. */
+  request<Data = unknown>(session: string | undefined, body: object): Answer<Data> {
+    const { data, text, effects } = this.#records.request(session, JSON.stringify(body), BigInt(this.#now()));
+    for (const effect of effects) if (effect.tag === "warn") this.#warn(effect.val);
+    const judgeCalls = effects.filter((effect) => effect.tag === "ask-judge").map((effect) => effect.val);
+    return { data: JSON.parse(data) as Data, text, judgeCalls };
+  }
+
+  /** `call-guard.check`, with paths resolved on this machine. */
+  check(call: Omit<wit.Call, "paths">): Exclude<wit.Verdict, { tag: "need-paths" }> {
+    this.#records.refresh();
+    const paths: wit.Call["paths"] = [];
+    for (let round = 0; round < MAX_PATH_ROUNDS; round++) {
+      const verdict = this.#supervisor.call("call-guard", (guard) => guard.check({ ...call, paths }));
+      if (verdict.tag !== "need-paths") return verdict;
+      for (const path of verdict.val) paths.push({ path, target: resolvePath(path) });
+    }
+    throw new Trap("it keeps asking for paths");
+  }
+
+  /** `dispatch.resolve`. The result is no permission: `check` follows. */
+  resolve(session: string, args: string): wit.Invocation {
+    this.#records.refresh();
+    return this.#supervisor.call("dispatch", (dispatch) => dispatch.resolve(session, args));
+  }
+
+  /** `dispatch.explain` */
+  explain(session: string, call: wit.Invocation, error: string): string | undefined {
+    return this.#supervisor.call("dispatch", (dispatch) => dispatch.explain(session, call, error));
+  }
+
+  /** `assembly.assemble` */
+  assemble(session: string): wit.Toolset {
+    this.#records.refresh();
+    return this.#supervisor.call("assembly", (assembly) => assembly.assemble(session));
+  }
+
+  /** `search.find-tools`. It indexes in slices, and verdicts get their turns in between. */
+  async findTools(call: Omit<wit.FindCall, "vector">): Promise<Exclude<wit.Found, { tag: "need-vector" }>> {
+    while (this.#supervisor.call("search", (search) => search.indexStep())) await setImmediate();
+    this.#records.refresh();
+    const found = this.#supervisor.call("search", (search) => search.findTools(call));
+    if (found.tag === "need-vector") throw new Trap("it asks for a vector, though it was given none");
+    return found;
+  }
+
+  /** `programs.prepare` */
+  prepare(args: string): wit.Plan {
+    return this.#supervisor.call("programs", (programs) => programs.prepare(args));
+  }
+
+  /** `programs.conclude` */
+  conclude(run: wit.Run): wit.Report {
+    return this.#supervisor.call("programs", (programs) => programs.conclude(run));
+  }
+}

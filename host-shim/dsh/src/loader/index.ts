@@ -1,0 +1,9 @@
+// Runs toolgate's components in any Node host. Nothing here knows DSH.
+
+export { Component } from "./component.ts";
+export { InvalidComponent, Refusal, Trap, messageOf } from "./errors.ts";
+export { type Answer, Gateway, type GatewayOptions } from "./gateway.ts";
+export { resolvePath } from "./paths.ts";
+export { Script, type ScriptHost, type ToolReply } from "./script.ts";
+export { SqliteStore, type Store } from "./store.ts";
+export type * from "./wit.ts";

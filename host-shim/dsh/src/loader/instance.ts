@@ -1,0 +1,71 @@
+import { InvalidComponent, Refusal, Trap } from "./errors.ts";
+import type { Failure, Interfaces } from "./wit.ts";
+
+/** Versions of the WIT package that differ only in the last number are compatible. */
+const INTERFACE_NAME = /^toolgate:gateway\/([a-z-]+)@0\.1\.\d+$/;
+
+/** What jco generates. */
+export interface Bindings {
+  instantiate(
+    getCoreModule: (name: string) => WebAssembly.Module | undefined,
+    imports: object,
+    instantiateCore: (module: WebAssembly.Module, imports?: WebAssembly.Imports) => WebAssembly.Instance,
+  ): object;
+}
+
+/** A compiled component. It can be posted to a worker. */
+export interface Compiled {
+  bindingsUrl: string;
+  modules: Map<string, WebAssembly.Module>;
+  /** The limit that was written into the modules. */
+  memoryBytes: number;
+}
+
+/** The bindings throw the error case of a `result` as a plain object. */
+function isFailure(thrown: unknown): thrown is Failure {
+  return typeof thrown === "object" && thrown !== null && !(thrown instanceof Error) && "code" in thrown;
+}
+
+/** One instance of a component. After a trap it is dead, and must be replaced. */
+export class Instance {
+  dead = false;
+  readonly #interfaces = new Map<string, unknown>();
+  readonly #memories = new Set<WebAssembly.Memory>();
+
+  constructor(bindings: Bindings, { modules }: Compiled) {
+    const instantiateCore = (module: WebAssembly.Module, imports?: WebAssembly.Imports): WebAssembly.Instance => {
+      const core = new WebAssembly.Instance(module, imports);
+      if (core.exports.memory instanceof WebAssembly.Memory) this.#memories.add(core.exports.memory);
+      return core;
+    };
+    for (const [name, functions] of Object.entries(
+      bindings.instantiate((file) => modules.get(file), {}, instantiateCore),
+    )) {
+      const short = INTERFACE_NAME.exec(name)?.[1];
+      if (short !== undefined) this.#interfaces.set(short, functions);
+    }
+  }
+
+  get interfaces(): string[] {
+    return [...this.#interfaces.keys()];
+  }
+
+  get memoryBytes(): number {
+    return [...this.#memories].reduce((sum, memory) => sum + memory.buffer.byteLength, 0);
+  }
+
+  require(name: string): void {
+    if (!this.#interfaces.has(name)) throw new InvalidComponent(`it has no interface \`${name}\``);
+  }
+
+  call<Name extends keyof Interfaces, T>(name: Name, call: (functions: Interfaces[Name]) => T): T {
+    this.require(name);
+    try {
+      return call(this.#interfaces.get(name) as Interfaces[Name]);
+    } catch (thrown) {
+      if (isFailure(thrown)) throw new Refusal(thrown);
+      this.dead = true;
+      throw new Trap(thrown);
+    }
+  }
+}

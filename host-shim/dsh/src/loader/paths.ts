@@ -1,0 +1,41 @@
+import { lstatSync, realpathSync } from "node:fs";
+import { isAbsolute, join, parse, sep } from "node:path";
+
+import type { Target } from "./wit.ts";
+
+const UNRESOLVABLE: Target = { tag: "unresolvable" };
+const SEPARATORS = sep === "/" ? "/" : /[\\/]/;
+
+/** Whether there is an entry of this name, be it a link that leads nowhere. */
+function isPresent(path: string): boolean {
+  try {
+    lstatSync(path);
+    return true;
+  } catch (error) {
+    if (["ENOENT", "ENOTDIR"].includes((error as NodeJS.ErrnoException).code ?? "")) return false;
+    throw error;
+  }
+}
+
+/** Where an absolute path leads, as the operating system sees it: the answer to the guard's `need-paths`. */
+export function resolvePath(path: string): Target {
+  if (!isAbsolute(path)) return UNRESOLVABLE;
+  const { root } = parse(path);
+  const parts = path
+    .slice(root.length)
+    .split(SEPARATORS)
+    .filter((part) => part !== "" && part !== ".");
+  try {
+    for (let depth = parts.length; depth >= 0; depth--) {
+      // `join` would fold `link/..` away before the operating system could follow the link.
+      const ancestor = root + parts.slice(0, depth).join(sep);
+      if (!isPresent(ancestor)) continue;
+      const [real, rest] = [realpathSync.native(ancestor), parts.slice(depth)];
+      if (rest.includes("..")) return UNRESOLVABLE;
+      return rest.length === 0 ? { tag: "existing", val: real } : { tag: "absent", val: join(real, ...rest) };
+    }
+    return UNRESOLVABLE;
+  } catch {
+    return UNRESOLVABLE;
+  }
+}

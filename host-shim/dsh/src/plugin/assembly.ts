@@ -1,0 +1,75 @@
+// Applies the component's choice of tools, skills and prompt text to each model request.
+
+import { type Toolset, messageOf } from "../loader/index.ts";
+import type { View } from "./catalog.ts";
+import { type AssembleContext, type Assembly, type SystemPrompt, wrapMethod } from "./dsh.ts";
+import { Judge } from "./judge.ts";
+import type { Plugin } from "./plugin.ts";
+import type { Routes } from "./routes.ts";
+import { dropHiddenProse } from "./sections.ts";
+import type { Skills } from "./skills.ts";
+
+const SECTION = { name: "toolgate", order: 700, text: "" };
+
+/** Undefined if hiding tools would leave no way to call them. */
+function narrow(assembly: Assembly, toolset: Toolset, view: View | undefined): Assembly | undefined {
+  const metaTools = toolset.metaTools.map(({ name }) => name);
+  // DSH's code mode, and a sub-agent's list of allowed tools, leave the meta-tools out.
+  const offered = new Set(assembly.tools.map(({ name }) => name));
+  if (toolset.gateway && !metaTools.every((name) => offered.has(name))) return undefined;
+
+  const listed = new Set([...metaTools, ...toolset.tools.map(({ name }) => name)]);
+  // A sub-agent's own tools are how it hands back its result, and only their prose tells it to.
+  const described = new Set([...listed, ...(toolset.gateway ? (view?.personal ?? []) : [])]);
+  const sections = dropHiddenProse(assembly.sections, new Set(view?.schemas.keys()), described, !toolset.gateway);
+  return {
+    ...assembly,
+    tools: assembly.tools.filter(({ name }) => listed.has(name)),
+    sections: sections.map((section) =>
+      section.name === SECTION.name ? { ...section, text: toolset.prompt } : section,
+    ),
+  };
+}
+
+/** `ready` settles when the configured component and the meta-tools are in place. */
+export function installAssembly(plugin: Plugin, skills: Skills, routes: Routes, ready: Promise<unknown>): void {
+  const { ctx, gateway, sessions, catalog, reporter } = plugin;
+  const judge = new Judge(plugin);
+
+  async function filter({ agent, signal }: AssembleContext, assemble: () => Promise<Assembly>): Promise<Assembly> {
+    await ready;
+    const assembly = await assemble();
+    if (!agent) return assembly;
+    let narrowed: Assembly | undefined;
+    try {
+      const session = await sessions.find(agent);
+      sessions.refresh(session, "use");
+      await skills.read(session);
+      await judge.consider(agent, assembly.variables, signal);
+      const toolset = gateway.assemble(sessions.current(agent).id);
+      narrowed = narrow(assembly, toolset, catalog.view(session.id));
+      await skills.hide(agent, toolset.hiddenSkills);
+    } catch (error) {
+      reporter.warnOf("filter-unavailable", messageOf(error));
+    }
+    routes.assembled(agent, narrowed ? new Set(narrowed.tools.map(({ name }) => name)) : null);
+    return narrowed ?? assembly;
+  }
+
+  ctx.systemPrompt.section(SECTION);
+  if (typeof ctx.tools.executable !== "function") {
+    ctx.on("system-prompt/assemble", (_given, context, next) => filter(context, next), { prepend: true });
+    return;
+  }
+  // This host discards what listeners do to the tool list.
+  ctx.effect(() =>
+    wrapMethod(
+      ctx.systemPrompt,
+      "assemble",
+      (assemble) =>
+        function (this: SystemPrompt, ...args) {
+          return filter(args[0] ?? {}, () => assemble.apply(this, args));
+        },
+    ),
+  );
+}

@@ -1,0 +1,167 @@
+import { isDeepStrictEqual } from "node:util";
+
+import type { Event, Gateway, Source, Tool } from "../loader/index.ts";
+import type { Attribution } from "./attribution.ts";
+import type { Context, ToolSchema } from "./dsh.ts";
+import type { Reporter } from "./reporter.ts";
+import { Sources } from "./sources.ts";
+
+/** One session's tools, as DSH last showed them. */
+export interface View {
+  schemas: Map<string, ToolSchema>;
+  /** The tools that its agent registered for itself. */
+  personal: Set<string>;
+}
+
+interface SentView extends View {
+  generation: number;
+  toolSet?: object;
+  /** What the component holds as this session's own. */
+  own: Map<string, Tool>;
+}
+
+interface Shared {
+  tool: Tool;
+  users: Set<string>;
+  /** When a session last showed this very definition. */
+  generation: number;
+}
+
+function isSame(a: Tool | undefined, b: Tool): boolean {
+  return a?.source === b.source && a.description === b.description && a.inputSchema === b.inputSchema;
+}
+
+/**
+ * Mirrors DSH's tool registry in the component.
+ *
+ * DSH shows each agent a view of its own, and says only that something has changed. So a view is read when its
+ * session is next used. A definition that sessions share is sent once, as a global tool that the others cannot see.
+ */
+export class Catalog {
+  /** Rises with each change in DSH's registry. */
+  generation = 0;
+  /** Rises when a global tool comes or goes, which changes what is hidden from other sessions. */
+  revision = 0;
+  /** The meta-tools, which are no part of the catalog. */
+  readonly reserved = new Set<string>();
+
+  readonly #ctx: Context;
+  readonly #gateway: Gateway;
+  readonly #reporter: Reporter;
+  readonly #attribution: Attribution;
+  readonly #views = new Map<string, SentView>();
+  readonly #shared = new Map<string, Shared>();
+  readonly #sources = new Map<string, Source>();
+
+  constructor(ctx: Context, gateway: Gateway, reporter: Reporter, attribution: Attribution) {
+    this.#ctx = ctx;
+    this.#gateway = gateway;
+    this.#reporter = reporter;
+    this.#attribution = attribution;
+    ctx.on("tools/change", () => void this.generation++);
+  }
+
+  view(session: string): View | undefined {
+    return this.#views.get(session);
+  }
+
+  isCurrent(session: string, toolSet?: object): boolean {
+    const view = this.#views.get(session);
+    return view?.generation === this.generation && view.toolSet === toolSet;
+  }
+
+  hiddenFrom(session: string): string[] {
+    const schemas = this.#views.get(session)?.schemas;
+    return [...this.#shared.keys()].filter((name) => !schemas?.has(name));
+  }
+
+  /** Reads what `scope` sees, and sends the differences. */
+  read(session: string, scope: object | undefined, toolSet?: object): void {
+    const { tools } = this.#ctx;
+    const visible = tools.schemas(scope, toolSet).filter(({ name }) => !this.reserved.has(name));
+    const inherited = tools.view?.(scope).restrictableNames;
+    const sources = new Sources(this.#ctx);
+    const view: SentView = {
+      schemas: new Map(visible.map((schema) => [schema.name, schema])),
+      personal: new Set(visible.map(({ name }) => name).filter((name) => inherited?.has(name) === false)),
+      own: new Map(),
+      generation: this.generation,
+      toolSet,
+    };
+    const events: Event[] = [];
+    const seenSources = new Map<string, Source>();
+    for (const { name, description, parameters } of visible) {
+      const { source, alias } = sources.originOf(name, this.#attribution.registrarOf(tools, name, scope));
+      seenSources.set(source.id, source);
+      const inputSchema = JSON.stringify(parameters ?? {});
+      const tool: Tool = { key: { name }, source: source.id, alias, description: description ?? "", inputSchema };
+      if (view.personal.has(name) || !this.#share(session, tool, events)) {
+        const own = { ...tool, key: { name, owner: session } };
+        if (!isSame(this.#views.get(session)?.own.get(name), own)) events.push({ tag: "tool-set", val: own });
+        view.own.set(name, own);
+      }
+    }
+    for (const source of seenSources.values()) {
+      if (!isDeepStrictEqual(this.#sources.get(source.id), source)) events.push({ tag: "source-set", val: source });
+      this.#sources.set(source.id, source);
+    }
+    this.#replace(session, view, events);
+  }
+
+  forget(session: string): void {
+    this.#replace(session, undefined, []);
+  }
+
+  /** False if another session has a different tool of this name. */
+  #share(session: string, tool: Tool, events: Event[]): boolean {
+    const { name } = tool.key;
+    let shared = this.#shared.get(name);
+    if (!shared || !isSame(shared.tool, tool)) {
+      // A view that is out of date is read again before its next use, so it has no claim.
+      const isClaimed = shared?.generation === this.generation && [...shared.users].some((user) => user !== session);
+      if (isClaimed) return false;
+      if (!shared) this.revision++;
+      shared = { tool, users: shared?.users ?? new Set(), generation: this.generation };
+      this.#shared.set(name, shared);
+      events.push({ tag: "tool-set", val: tool });
+    }
+    shared.generation = this.generation;
+    shared.users.add(session);
+    return true;
+  }
+
+  /** Withdraws what only the session's earlier view needed, and sends everything. */
+  #replace(session: string, view: SentView | undefined, events: Event[]): void {
+    const earlier = this.#views.get(session);
+    if (view) this.#views.set(session, view);
+    else this.#views.delete(session);
+    for (const name of earlier?.schemas.keys() ?? []) {
+      if (earlier?.own.has(name) && !view?.own.has(name))
+        events.push({ tag: "tool-removed", val: { name, owner: session } });
+      const users = this.#shared.get(name)?.users;
+      const isStillShared = view?.schemas.has(name) && !view.own.has(name);
+      if (isStillShared || !users?.delete(session) || users.size > 0) continue;
+      this.#shared.delete(name);
+      this.revision++;
+      events.push({ tag: "tool-removed", val: { name } });
+    }
+    if (events.length > 0) this.#send([...events, ...this.#dropUnusedSources()]);
+  }
+
+  #dropUnusedSources(): Event[] {
+    const own = [...this.#views.values()].flatMap((view) => [...view.own.values()]);
+    const used = new Set([...own, ...[...this.#shared.values()].map(({ tool }) => tool)].map((tool) => tool.source));
+    const unused = [...this.#sources.keys()].filter((id) => !used.has(id));
+    for (const id of unused) this.#sources.delete(id);
+    return unused.map((val) => ({ tag: "source-removed", val }));
+  }
+
+  #send(events: Event[]): void {
+    this.#reporter.problems(this.#gateway.apply(events));
+    const changed = new Set(events.filter((event) => event.tag === "tool-set").map((event) => event.val.source));
+    for (const source of changed) {
+      if (this.#sources.get(source)?.kind !== "mcp") continue;
+      this.#reporter.attempt(() => this.#gateway.request(undefined, { op: "review", source }));
+    }
+  }
+}

@@ -1,0 +1,33 @@
+import { homedir } from "node:os";
+import { dirname, isAbsolute, join, resolve } from "node:path";
+
+import type { Context } from "./dsh.ts";
+
+/** The row's config, split into the host's two keys and the component's settings. */
+export interface Config {
+  home: string;
+  stateDir: string;
+  /** A gateway component to use in place of the bundled one. */
+  component?: string;
+  settings: string;
+  /** The host's keys whose values are not absolute paths. */
+  ignored: string[];
+  /** What guest mode must never let a tool touch. */
+  protectedPaths: string[];
+}
+
+export function readConfig(ctx: Context, config: unknown): Config {
+  const home = ctx.get("dshHomePath")?.() ?? resolve(process.env.DSH_HOME?.trim() || join(homedir(), ".dsh"));
+  const { stateDir: givenDir, component: givenComponent, ...settings } = (config ?? {}) as Record<string, unknown>;
+  const ignored: string[] = [];
+  const pathOf = (key: string, value: unknown): string | undefined => {
+    if (typeof value === "string" && isAbsolute(value)) return value;
+    if (value !== undefined && value !== null && value !== "") ignored.push(key);
+    return undefined;
+  };
+  const stateDir = pathOf("stateDir", givenDir) ?? join(home, "storages", "toolgate");
+  const component = pathOf("component", givenComponent);
+  const hostConfig = [join(home, "cordis.patch.yml"), join(home, "profiles")];
+  const protectedPaths = [...hostConfig, stateDir, dirname(import.meta.dirname), ...(component ? [component] : [])];
+  return { home, stateDir, component, settings: JSON.stringify(settings), ignored, protectedPaths };
+}

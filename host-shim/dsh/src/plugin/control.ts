@@ -1,0 +1,56 @@
+import { type Answer, Refusal } from "../loader/index.ts";
+import type { Activity } from "./activity.ts";
+import type { Agent } from "./dsh.ts";
+import type { Plugin } from "./plugin.ts";
+import type { Skills } from "./skills.ts";
+
+type Listing = { state?: { warnings?: string[] } } | null;
+
+/** What a person asks of the component, through `/tools` or the panel. */
+export class Control {
+  readonly #plugin: Plugin;
+  readonly #skills: Skills;
+  readonly #activity: Activity;
+
+  constructor(plugin: Plugin, skills: Skills, activity: Activity) {
+    this.#plugin = plugin;
+    this.#skills = skills;
+    this.#activity = activity;
+  }
+
+  /** A listing also shows this host's warnings. */
+  async request(target: Agent | string | null, body: object): Promise<Pick<Answer, "data" | "text">> {
+    const { gateway, reporter } = this.#plugin;
+    const session = target === null ? undefined : await this.#open(target);
+    this.#activity.flush();
+    const { data, text } = gateway.request<Listing>(session, body);
+    if (!data?.state?.warnings) return { data, text };
+    data.state.warnings.push(...reporter.warnings);
+    return { data, text: [text, ...reporter.warnings].join("\n\n") };
+  }
+
+  /** What the session's model would get from `find_tools`. */
+  async find(target: string, args: object): Promise<{ text: string; failed: boolean; tokens: number }> {
+    const { gateway } = this.#plugin;
+    const session = await this.#open(target);
+    const call = { session, arguments: JSON.stringify(args), approval: { tag: "no-one" }, fullAccess: false } as const;
+    const found = await gateway.findTools(call);
+    const text = found.tag === "text" ? found.val : found.val.message;
+    const { tokens } = gateway.request<{ tokens: number }>(undefined, { op: "estimate", text }).data;
+    return { text, failed: found.tag !== "text", tokens };
+  }
+
+  async #open(target: Agent | string): Promise<string> {
+    const { sessions } = this.#plugin;
+    await this.#skills.read(await sessions.find(target));
+    // It may have been closed meanwhile.
+    const session = await sessions.find(target);
+    try {
+      sessions.refresh(session, "inspect");
+    } catch (error) {
+      // `repair` must get through to a session that cannot be opened. Other requests are refused in their turn.
+      if (!(error instanceof Refusal)) throw error;
+    }
+    return session.id;
+  }
+}

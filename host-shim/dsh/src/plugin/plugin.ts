@@ -1,0 +1,16 @@
+import type { Gateway, Store } from "../loader/index.ts";
+import type { Catalog } from "./catalog.ts";
+import type { Context } from "./dsh.ts";
+import type { Reporter } from "./reporter.ts";
+import type { Sessions } from "./sessions.ts";
+
+/** What every part of the running plugin shares. */
+export interface Plugin {
+  /** Has `tools` and `systemPrompt`. */
+  ctx: Context;
+  gateway: Gateway;
+  store: Store;
+  reporter: Reporter;
+  catalog: Catalog;
+  sessions: Sessions;
+}

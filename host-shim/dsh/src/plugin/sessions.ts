@@ -1,0 +1,193 @@
+import { isDeepStrictEqual } from "node:util";
+
+import type { Gateway, Lineage, Session as SessionEvent } from "../loader/index.ts";
+import type { Catalog } from "./catalog.ts";
+import type { Agent, Context, SessionHeader } from "./dsh.ts";
+import type { Reporter } from "./reporter.ts";
+import { type Subject, loggedTools, readStoredSession } from "./stored-session.ts";
+
+/** Stands in for calls that belong to no session, such as those of another plugin. */
+const AGENTLESS = "toolgate:host";
+/** How many sessions without an agent stay open for the panel. */
+const KEPT_STORED = 16;
+
+type Purpose = "use" | "inspect" | "scratch";
+
+/** A DSH session that the component knows. */
+export interface Session extends Subject {
+  id: string;
+  agent?: Agent;
+  /** What the last `open` request was for. */
+  opened?: Purpose;
+  logsArguments?: boolean;
+  announced?: { event: SessionEvent; revision: number };
+}
+
+interface Hooks {
+  opened?(session: Session): void;
+  closing?(session: Session): void;
+}
+
+/** The session whose switches this one follows. */
+export function leaderOf({ origin, parentSession }: SessionHeader): string | undefined {
+  return origin === "subagent" ? parentSession : undefined;
+}
+
+function lineageOf({ origin, parentSession }: SessionHeader): Lineage {
+  // A sub-agent that names no parent follows one that is never open, and so is denied.
+  if (origin === "subagent") return { tag: "sub-agent", val: parentSession ?? "" };
+  return parentSession === undefined ? { tag: "independent" } : { tag: "fork", val: parentSession };
+}
+
+/** Opens and closes DSH's sessions in the component, and keeps their tools current. */
+export class Sessions {
+  readonly #ctx: Context;
+  readonly #gateway: Gateway;
+  readonly #catalog: Catalog;
+  /** Least recently looked up first. */
+  readonly #open = new Map<string, Session>();
+  readonly #hooks: Hooks[] = [];
+
+  constructor(ctx: Context, gateway: Gateway, catalog: Catalog, reporter: Reporter) {
+    this.#ctx = ctx;
+    this.#gateway = gateway;
+    this.#catalog = catalog;
+    // Defaults, and a fork's copy of its parent's switches, date from this moment.
+    ctx.on("agent/created", ({ agent }) => void reporter.attempt(() => this.#sync(this.#adopt(agent), "inspect")));
+    ctx.on("agent/disposed", ({ agent }) => reporter.attempt(() => this.#retire(agent)));
+  }
+
+  all(): Session[] {
+    return [...this.#open.values()];
+  }
+
+  hook(hooks: Hooks): void {
+    this.#hooks.push(hooks);
+  }
+
+  /** The session of a call, ready for a verdict. */
+  current(agent: Agent | undefined, toolSet?: object): Session {
+    if (agent) return this.#sync(this.#adopt(agent), "use", toolSet);
+    return this.#sync(this.#open.get(AGENTLESS) ?? this.#add({ header: { id: AGENTLESS } }), "scratch", toolSet);
+  }
+
+  /** A session and those that it follows, running or not. Call `refresh` before using it. */
+  async find(target: Agent | string, seen = new Set<string>()): Promise<Session> {
+    const id = typeof target === "string" ? target : target.id;
+    const running = (): Agent | undefined => (typeof target === "string" ? this.#ctx.get("agents")?.get(id) : target);
+    const stored = running() || this.#open.get(id)?.scope ? undefined : await readStoredSession(this.#ctx, id);
+    const agent = running();
+    const session = agent ? this.#adopt(agent) : (this.#open.get(id) ?? this.#add(stored ?? { header: { id } }));
+    session.scope ??= stored?.scope;
+    this.#open.delete(id);
+    this.#open.set(id, session);
+    const leader = leaderOf(session.header);
+    // Without its leader the session is denied, and the component says why.
+    if (leader !== undefined && !seen.add(id).has(leader)) await this.find(leader, seen).catch(() => undefined);
+    if (stored) this.#trim();
+    return session;
+  }
+
+  /** Reads the session's tools again, since a change of preset is not announced. */
+  refresh(session: Session, purpose: Purpose): void {
+    this.#read(session);
+    this.#sync(session, purpose);
+  }
+
+  /** After a swap: has each session opened again before its next use. */
+  reopen(): void {
+    for (const session of this.#open.values()) session.opened = undefined;
+  }
+
+  #add(subject: Subject): Session {
+    const session = { ...subject, id: subject.header.id };
+    this.#open.set(session.id, session);
+    return session;
+  }
+
+  #adopt(agent: Agent): Session {
+    const { header } = agent.session;
+    const session =
+      this.#open.get(header.id) ?? this.#add({ header, loggedTools: loggedTools(agent.session.requestHeader()) });
+    if (session.agent !== agent) {
+      session.agent = session.scope = agent;
+      this.#read(session);
+    }
+    return session;
+  }
+
+  #read(session: Session, toolSet?: object): void {
+    this.#catalog.read(session.id, session.scope, toolSet);
+    if (session.announced) session.announced.revision = -1;
+  }
+
+  #sync(session: Session, purpose: Purpose, toolSet?: object): Session {
+    this.#openLeaders(session);
+    if (!this.#catalog.isCurrent(session.id, toolSet)) this.#read(session, toolSet);
+    if (session.announced?.revision !== this.#catalog.revision) this.#announce(session);
+    if (session.opened === undefined || (session.opened === "inspect" && purpose === "use")) {
+      // The defaults are for conversations. Like a session that was shown every tool, the stand-in starts with none off.
+      const shown =
+        session.id === AGENTLESS ? [...(this.#catalog.view(AGENTLESS)?.schemas.keys() ?? [])] : session.loggedTools;
+      const request = { op: "open", purpose, loggedTools: shown };
+      session.logsArguments = this.#gateway.request<{ logArguments: boolean }>(session.id, request).data.logArguments;
+      session.opened = purpose;
+      for (const hooks of this.#hooks) hooks.opened?.(session);
+    }
+    return session;
+  }
+
+  #openLeaders(session: Session): void {
+    const leaders: Session[] = [];
+    for (let id = leaderOf(session.header); id !== undefined;) {
+      const agent = this.#open.has(id) ? undefined : this.#ctx.get("agents")?.get(id);
+      const leader = agent ? this.#adopt(agent) : this.#open.get(id);
+      if (!leader || leader === session || leaders.includes(leader)) return;
+      leaders.unshift(leader);
+      id = leaderOf(leader.header);
+    }
+    for (const leader of leaders) if (leader.opened === undefined) this.#sync(leader, "inspect");
+  }
+
+  #announce(session: Session): void {
+    const { id, header } = session;
+    const event: SessionEvent = {
+      id,
+      lineage: lineageOf(header),
+      workspace: header.cwd,
+      client: "DSH",
+      ceiling: { deny: [] },
+      hidden: this.#catalog.hiddenFrom(id),
+      features: this.#ctx.get("llm") ? ["programs", "turns"] : ["programs"],
+    };
+    if (!isDeepStrictEqual(session.announced?.event, event)) {
+      const rejection = this.#gateway.apply([{ tag: "session-opened", val: event }]).find(({ rejected }) => rejected);
+      if (rejection) throw new Error(rejection.message);
+    }
+    session.announced = { event, revision: this.#catalog.revision };
+  }
+
+  #retire(agent: Agent): void {
+    const session = this.#open.get(agent.session.header.id);
+    if (session?.agent !== agent) return;
+    session.agent = session.scope = undefined;
+    if (!this.#isFollowed(session)) this.#close(session);
+    this.#trim();
+  }
+
+  #isFollowed({ id }: Session): boolean {
+    return this.all().some(({ header }) => leaderOf(header) === id);
+  }
+
+  #trim(): void {
+    const idle = this.all().filter((session) => !session.agent && !this.#isFollowed(session));
+    for (const session of idle.slice(0, -KEPT_STORED)) this.#close(session);
+  }
+
+  #close(session: Session): void {
+    for (const hooks of this.#hooks) hooks.closing?.(session);
+    this.#open.delete(session.id);
+    this.#catalog.forget(session.id);
+    this.#gateway.apply([{ tag: "session-closed", val: session.id }]);
+  }
+}

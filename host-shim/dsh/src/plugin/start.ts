@@ -1,0 +1,100 @@
+// Starts the component, and connects it to DSH.
+
+import { join } from "node:path";
+
+import { Component, type Event, Gateway, Refusal, SqliteStore, messageOf } from "../loader/index.ts";
+import { Activity } from "./activity.ts";
+import { installAssembly } from "./assembly.ts";
+import type { Attribution } from "./attribution.ts";
+import { Catalog } from "./catalog.ts";
+import { installCommand } from "./command.ts";
+import { type Config, readConfig } from "./config.ts";
+import { Control } from "./control.ts";
+import type { Context } from "./dsh.ts";
+import type { ProviderGroups } from "./groups.ts";
+import { installGuard } from "./guard.ts";
+import { importOriginals } from "./import/index.ts";
+import { MetaTools } from "./meta-tools.ts";
+import { installNotices } from "./notices.ts";
+import { type Execute, findExecutor } from "./pipeline.ts";
+import type { Plugin } from "./plugin.ts";
+import { Reporter } from "./reporter.ts";
+import { Routes } from "./routes.ts";
+import { installRpc } from "./rpc.ts";
+import { Sessions } from "./sessions.ts";
+import { Skills } from "./skills.ts";
+import { followComponent } from "./swap.ts";
+
+export function start(root: Context, given: unknown, attribution: Attribution, groups: ProviderGroups): void {
+  const reporter = new Reporter(root);
+  reporter.attempt(() => root.provide("toolGateway", groups.service));
+  try {
+    const config = readConfig(root, given);
+    const store = new SqliteStore(join(config.stateDir, "toolgate.db"));
+    // Whatever uses the store may still have something to write when it is disposed.
+    root.effect(() => () => void setImmediate(() => store.close()));
+    const gateway = new Gateway({
+      component: Component.bundled("gateway"),
+      store,
+      warn: (text) => reporter.warn(text),
+    });
+    const send = (event: Event): void => {
+      const problems = gateway.apply([event]);
+      const rejection = problems.find(({ rejected }) => rejected);
+      if (rejection) throw new Refusal(rejection);
+      reporter.problems(problems);
+    };
+    reporter.gateway = gateway;
+    send({ tag: "settings", val: config.settings });
+    send({ tag: "protected-paths", val: config.protectedPaths });
+    for (const key of config.ignored) reporter.warnOf("setting-ignored", key);
+    importOriginals(config, gateway, reporter);
+
+    reporter.problems(gateway.apply(groups.events()));
+    root.effect(() => groups.attach(send));
+    root.inject(["tools", "systemPrompt"], (ctx) => {
+      try {
+        const catalog = new Catalog(ctx, gateway, reporter, attribution);
+        const sessions = new Sessions(ctx, gateway, catalog, reporter);
+        connect({ ctx, gateway, store, reporter, catalog, sessions }, config, groups);
+      } catch (error) {
+        denyAll(ctx, reporter, error);
+      }
+    });
+  } catch (error) {
+    denyAll(root, reporter, error);
+  }
+}
+
+/** A plugin that throws is unloaded, and its bans would go with it. */
+function denyAll(root: Context, reporter: Reporter, error: unknown): void {
+  reporter.warn(messageOf(error));
+  root.inject(["tools"], (ctx) => void ctx.tools.guard(() => `toolgate: ${messageOf(error)}`));
+}
+
+function connect(plugin: Plugin, config: Config, groups: ProviderGroups): void {
+  const { ctx, catalog, reporter } = plugin;
+  let metaTools: MetaTools | undefined;
+  const offerMetaTools = (execute: Execute): void => {
+    metaTools = new MetaTools(plugin, execute);
+    reporter.attempt(() => metaTools?.define());
+  };
+  const executor = findExecutor(ctx);
+  const ready = Promise.all([
+    typeof executor === "function"
+      ? offerMetaTools(executor)
+      : executor.then(offerMetaTools).catch((error) => reporter.warnOf("sub-calls-unavailable", messageOf(error))),
+    config.component && followComponent(plugin, config.component, () => metaTools?.define()),
+  ]);
+
+  const [routes, skills, activity] = [new Routes(ctx, reporter), new Skills(plugin), new Activity(plugin)];
+  installGuard(plugin, routes, activity, ready);
+  installAssembly(plugin, skills, routes, ready);
+  installNotices(plugin);
+
+  const control = new Control(plugin, skills, activity);
+  let skillChanges = 0;
+  ctx.on("skills/change", () => void skillChanges++);
+  installCommand(plugin, control);
+  installRpc(plugin, control, () => catalog.generation + skillChanges + groups.changes + reporter.count);
+}

@@ -1,0 +1,27 @@
+// Reads a session that has no running agent, such as any session after a restart.
+
+import type { Context, RequestHeader, SessionHeader } from "./dsh.ts";
+
+/** What opening a session needs to know. */
+export interface Subject {
+  header: SessionHeader;
+  /** What DSH's registries are asked about: an agent, a preset, or neither for the global view. */
+  scope?: object;
+  /** The tools in the last request of its log. */
+  loggedTools?: string[];
+}
+
+export function loggedTools(request: RequestHeader | undefined): string[] | undefined {
+  return request?.config || request?.tools ? (request.tools ?? []).map(({ name }) => name) : undefined;
+}
+
+/** Throws if DSH has no such session. */
+export async function readStoredSession(ctx: Context, id: string): Promise<Subject> {
+  const persistence = ctx.get("sessionPersistence");
+  if (!persistence) throw new Error(`the session ${id} is not running, and this profile stores no sessions`);
+  const { meta, events } = await persistence.inspect(id);
+  const preset = events.findLast(({ type }) => type === "agent-preset/selected")?.data.agentPreset ?? meta.agentPreset;
+  const request = events.findLast(({ type }) => type === "request/header")?.data.header;
+  const scope = await ctx.get("agentPresets")?.standingKeyFor?.(preset);
+  return { header: meta, scope, loggedTools: loggedTools(request) };
+}

@@ -1,0 +1,63 @@
+import type { Invocation, ToolReply } from "../loader/index.ts";
+import { logged } from "./dispatch-log.ts";
+import type { Block, Execution, ExecutionInput, ToolResult } from "./dsh.ts";
+import { textBlock } from "./messages.ts";
+import type { Execute } from "./pipeline.ts";
+import type { Plugin } from "./plugin.ts";
+
+export interface SubResult extends ToolReply {
+  content: Block[];
+  isError: boolean;
+}
+
+/** An MCP tool's value wraps its structured content. Any other tool's value is that itself. */
+function structuredContentOf({ value }: ToolResult): unknown {
+  const isMcpResult = typeof value === "object" && value !== null && "content" in value && Array.isArray(value.content);
+  return isMcpResult ? (value as Pick<ToolReply, "structuredContent">).structuredContent : value;
+}
+
+/** Runs a meta-tool's target through the host's whole pipeline: approvals, guards, sandbox, hooks and log. */
+export class SubCalls {
+  readonly #plugin: Plugin;
+  readonly #execute: Execute;
+
+  constructor(plugin: Plugin, execute: Execute) {
+    this.#plugin = plugin;
+    this.#execute = execute;
+  }
+
+  /** Reads the arguments of `call_tool`. It throws the component's refusal. */
+  resolve(exec: Execution, args: string): Invocation {
+    return this.#plugin.gateway.resolve(this.#plugin.sessions.current(exec.agent, exec.toolSet).id, args);
+  }
+
+  /** The target is a direct child of `exec`, since automatic review refuses deeper nesting. */
+  async run(exec: Execution, invocation: Invocation, idSuffix: string, signal: AbortSignal): Promise<SubResult> {
+    const { ctx, gateway, sessions, catalog, reporter } = this.#plugin;
+    const { agent, toolSet } = exec;
+    const session = sessions.current(agent, toolSet).id;
+    const schema = catalog.view(session)?.schemas.get(invocation.tool);
+    const input: ExecutionInput = {
+      callId: `${exec.callId}:${idSuffix}`,
+      rootCallId: exec.rootCallId,
+      name: invocation.tool,
+      arguments: JSON.parse(invocation.arguments),
+      parent: exec.token,
+      signal,
+      ...(agent && { agent }),
+      ...(toolSet && { toolSet }),
+      ...(schema && { schema: Object.freeze({ ...schema }) }),
+    };
+    const result = await logged(ctx, reporter, exec, input, () => this.#execute(input));
+    for (const message of result.additionalContexts ?? []) exec.deferContext(message);
+    if (result.concludesTurn) exec.concludeTurn();
+    if (!result.isError)
+      return { content: result.content, structuredContent: structuredContentOf(result), isError: false };
+
+    const { message = "", info } = result.error ?? {};
+    const advice = reporter.attempt(() => gateway.explain(session, invocation, `${info?.code ?? ""} ${message}`));
+    // DSH puts this prefix before a failure's message, and will do so again for the meta-tool.
+    const content = result.content.map((block) => (block.text === `Error: ${message}` ? textBlock(message) : block));
+    return { content: advice ? [...content, textBlock(advice)] : content, isError: true };
+  }
+}

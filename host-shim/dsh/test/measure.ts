@@ -1,0 +1,50 @@
+// Prints the figures in docs/dsh.md.
+
+import { statSync } from "node:fs";
+import { cpus } from "node:os";
+import { join } from "node:path";
+
+import { SqliteStore } from "dsh-toolgate/loader";
+
+import manifest from "../package.json" with { type: "json" };
+import { Home, NO_PLUGIN } from "./support/home.ts";
+import { openGateway, verdictOf } from "./support/loader.ts";
+import { Model, type Script } from "./support/model.ts";
+import { OUTPUT } from "./support/places.ts";
+import { scratch } from "./support/scratch.ts";
+import { Web } from "./support/web.ts";
+
+const VERDICTS = 20_000;
+
+const model = await Model.start();
+const rows: object[] = [];
+for (const plugin of [false, true]) {
+  const note = (composition: string, { first, tools, system }: Script): void => {
+    const [toolBytes, promptBytes] = [JSON.stringify(first.tools), system].map((text) => Buffer.byteLength(text));
+    rows.push({ composition, plugin, tools: tools.length, toolBytes, promptBytes });
+  };
+  const home = new Home(model, plugin ? [] : [NO_PLUGIN]);
+  const web = await Web.start(home);
+  for (const preset of ["standard", "cordis", "minimal", "code"])
+    note(`web, ${preset}`, await (await web.newSession(preset)).turn());
+  await web.stop();
+  const script = model.script();
+  await home.headless(script);
+  note("headless", script);
+}
+model.stop();
+console.table(rows);
+
+const tools = Array.from({ length: 1000 }, (_, index) => `tool_${index}`);
+const gateway = openGateway(tools, { store: new SqliteStore(join(scratch(), "state.db")) });
+const micros = Array.from({ length: VERDICTS }, (_, index) => {
+  const started = performance.now();
+  verdictOf(gateway, `tool_${index % tools.length}`);
+  return (performance.now() - started) * 1000;
+}).sort((a, b) => a - b);
+const [median, slow] = [0.5, 0.99].map((share) => micros[share * VERDICTS]?.toFixed(0));
+console.log(`A verdict among ${tools.length} tools, with its look at the store: median ${median} µs, p99 ${slow} µs`);
+console.log(
+  `Tarball: ${(statSync(join(OUTPUT, `${manifest.name}-${manifest.version}.tgz`)).size / 1e6).toFixed(1)} MB`,
+);
+console.log(`Node ${process.version}, ${cpus().length} cores, ${cpus()[0]?.model}`);

@@ -1,0 +1,58 @@
+import assert from "node:assert/strict";
+import { readFileSync, readdirSync } from "node:fs";
+import { join } from "node:path";
+import { test } from "node:test";
+
+import { satisfies } from "semver";
+
+import type source from "../package.json";
+import { HOST, PACKAGE, TEMPLATE_HOME } from "./support/places.ts";
+
+const installed = join(TEMPLATE_HOME, "profiles/web/node_modules/dsh-toolgate");
+const manifest = JSON.parse(readFileSync(join(installed, "package.json"), "utf8")) as typeof source;
+
+test("the tarball needs no dependency, native module or install script, and carries its licences", () => {
+  const files = readdirSync(`${installed}/`, { recursive: true, encoding: "utf8" });
+  assert.deepEqual(
+    Object.keys(manifest).filter((key) => /dependencies/i.test(key)),
+    ["devDependencies"],
+  );
+  assert.deepEqual(
+    Object.keys(manifest.scripts).filter((name) => /install|prepare$/.test(name)),
+    [],
+  );
+  assert.deepEqual(
+    files.filter((file) => /\.(node|gyp|rs)$/.test(file)),
+    [],
+  );
+  for (const file of ["LICENSE", "dist/licences/word-tables.md", "dist/licences/bundled-packages.txt"])
+    assert.ok(files.includes(file), file);
+});
+
+test("engines.dsh admits 0.1.0-rc.8 through 0.2.x, prereleases included", () => {
+  const range = manifest.engines.dsh;
+  // The hosts that the replaced plugins name, under either of npm's rules for prereleases.
+  for (const version of [
+    "0.1.0-rc.8",
+    "0.1.5-rc.2",
+    "0.1.7-alpha.1",
+    "0.1.7",
+    "0.2.0-rc.1",
+    "0.2.0",
+    "0.2.2-alpha.3",
+    "0.2.2",
+    "0.2.19",
+  ]) {
+    assert.ok(satisfies(version, range), version);
+    assert.ok(satisfies(version, range, { includePrerelease: true }), version);
+  }
+  assert.ok(satisfies("0.2.19-rc.1", range, { includePrerelease: true }));
+  for (const version of ["0.1.0-rc.6", "0.3.0-alpha.1", "0.3.0", "1.0.0"]) {
+    assert.ok(!satisfies(version, range) && !satisfies(version, range, { includePrerelease: true }), version);
+  }
+});
+
+test("the lock files name no registry", () => {
+  assert.doesNotMatch(readFileSync(join(PACKAGE, "package-lock.json"), "utf8"), /"resolved":/);
+  assert.doesNotMatch(readFileSync(join(HOST, "pnpm-lock.yaml"), "utf8"), /tarball:/);
+});
