@@ -12,6 +12,7 @@ import {
   Wrench,
 } from "lucide-preact";
 import type { ComponentChildren, VNode } from "preact";
+import { useLayoutEffect } from "preact/hooks";
 import { Activity } from "./activity/Activity";
 import { Judgments } from "./activity/Judgments";
 import { useWords } from "./data/environment";
@@ -22,6 +23,7 @@ import { Guests } from "./settings/Guests";
 import { Templates } from "./settings/Templates";
 import { UserGroups } from "./settings/UserGroups";
 import { Toolbox } from "./toolbox/Toolbox";
+import { useToast } from "./ui/Toasts";
 
 export const SESSION_PAGES = ["toolbox", "preview", "activity"] as const;
 export const SETTINGS_PAGES = ["templates", "groups", "defaults", "guest", "judgments"] as const;
@@ -46,6 +48,9 @@ interface PageProps {
 
 /** `children` stand in for a page that needs a session when there is none. */
 export function Page({ page, session, children }: PageProps & { children: ComponentChildren }): ComponentChildren {
+  const toast = useToast();
+  // A message is about the page that it came from.
+  useLayoutEffect(() => toast(null), [toast, page, session]);
   if (page === "templates") return <Templates session={session} />;
   if (page === "defaults") return <Defaults session={session} />;
   if (page === "guest") return <Guests />;

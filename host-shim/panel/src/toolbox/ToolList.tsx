@@ -50,7 +50,7 @@ export function ToolList({ session, all, compact, children }: Props): VNode {
       <div class="toolbar">
         <SearchField
           label={words.searchTools}
-          placeholder={words.searchPlaceholder}
+          placeholder={compact ? undefined : words.searchPlaceholder}
           value={typed}
           autofocus={compact}
           onInput={setTyped}

@@ -64,10 +64,12 @@ export function ToolCells({ session, reach, tabIndex, onClick, tool }: Shared & 
   const words = useWords();
   const { set, run } = useCommands(session);
   const prefix = tool.name.startsWith(`${tool.source}__`) ? `${tool.source}__` : "";
-  const explained = tool.locked || (!tool.on && tool.switch !== false);
+  const here = reach === "session";
+  const on = here ? tool.on : !tool.disabledGlobally;
+  const explained = here && (tool.locked || (!on && tool.switch !== false));
   return (
     <>
-      <div role="gridcell" class={tool.on ? "row-main tool" : "row-main tool off"} onClick={onClick}>
+      <div role="gridcell" class={on ? "row-main tool" : "row-main tool off"} onClick={onClick}>
         <span class="tool-name">
           <code class="clip">
             <span class="prefix">{plain(prefix)}</span>
@@ -96,14 +98,16 @@ export function ToolCells({ session, reach, tabIndex, onClick, tool }: Shared & 
             />
           </span>
         )}
-        <Origin tool={tool} tabIndex={tabIndex} onInherit={() => set("inherit", tool.name)} />
+        {(here || tool.locked) && (
+          <Origin tool={tool} tabIndex={tabIndex} onInherit={() => set("inherit", tool.name)} />
+        )}
         <Switch
           key={reach}
-          label={reach === "session" ? tool.name : words.inAllSessions(tool.name)}
-          on={reach === "session" ? tool.on : !tool.disabledGlobally}
-          disabled={reach === "session" && tool.locked}
+          label={here ? tool.name : words.inAllSessions(tool.name)}
+          on={on}
+          disabled={here && tool.locked}
           tabIndex={tabIndex}
-          onChange={(on) => set(...(reach === "global" ? ["global"] : []), switchWord(on), tool.name)}
+          onChange={(wanted) => set(...(here ? [] : ["global"]), switchWord(wanted), tool.name)}
         />
       </div>
     </>
