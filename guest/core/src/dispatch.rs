@@ -18,7 +18,7 @@ impl Gateway {
     pub fn resolve(&self, session: &str, arguments: &str) -> Result<Invocation, Failure> {
         let view = View::new(&self.state, session)?;
         let language = view.language();
-        let (name, mut arguments) = open_envelope(language, arguments)?;
+        let (name, mut arguments, is_flattened) = open_envelope(language, arguments)?;
         if meta_tools::is_meta(&name) {
             return Err(failure!(language, "meta-tool", "Call {name} directly, not through call_tool.", "请直接调用 {name}，不要经由 call_tool。"));
         }
@@ -26,6 +26,11 @@ impl Gateway {
         // The guard refuses a tool that is off; its schema is not for the model to see.
         if rule.is_on() {
             let input_schema = tool.parsed_schema();
+            let is_stray = |key: &&String| is_flattened && input_schema["properties"].as_object().is_some_and(|known| !known.contains_key(*key));
+            let stray = text::list(arguments.as_object().into_iter().flat_map(Map::keys).filter(is_stray));
+            if !stray.is_empty() {
+                return Err(malformed(language, misplaced(language, &stray)));
+            }
             schema::decode_stringified(&input_schema, &input_schema, &mut arguments, 0);
             if arguments.as_object().is_some_and(|fields| !schema::missing(&input_schema, fields).is_empty()) {
                 let (name, advice) = (&tool.name, advice(language, tool, &causes(language, &input_schema, &arguments)));
@@ -57,16 +62,22 @@ pub fn with_suggestions(view: &View<'_>, name: &str, mut failure: Failure) -> Fa
     failure
 }
 
-/// The target's name, and its arguments as an object.
-fn open_envelope(language: Language, json: &str) -> Result<(String, Value), Failure> {
-    let invalid = |cause: String| {
-        failure!(
-            language,
-            "invalid-arguments",
-            "Nothing was run: {cause}. Send {{\"tool_name\": \"...\", \"arguments\": {{...}}}}.",
-            "未执行任何工具：{cause}。请发送 {{\"tool_name\": \"...\", \"arguments\": {{...}}}}。",
-        )
-    };
+fn malformed(language: Language, cause: String) -> Failure {
+    failure!(
+        language,
+        "invalid-arguments",
+        "Nothing was run: {cause}. Send {{\"tool_name\": \"...\", \"arguments\": {{...}}}}.",
+        "未执行任何工具：{cause}。请发送 {{\"tool_name\": \"...\", \"arguments\": {{...}}}}。",
+    )
+}
+
+fn misplaced(language: Language, keys: &str) -> String {
+    say!(language, "{keys} must be inside arguments", "{keys} 应放在 arguments 里")
+}
+
+/// The target's name, its arguments as an object, and whether those stood beside the name.
+fn open_envelope(language: Language, json: &str) -> Result<(String, Value, bool), Failure> {
+    let invalid = |cause| malformed(language, cause);
     let mut outer = serde_json::from_str::<Option<Map<String, Value>>>(json)
         .map_err(|error| invalid(schema::cause(&error)))?
         .unwrap_or_default();
@@ -82,13 +93,10 @@ fn open_envelope(language: Language, json: &str) -> Result<(String, Value), Fail
     };
     // Keys beside `tool_name` are the arguments if there are no others. Otherwise their meaning is a guess.
     match inner {
-        Value::Null => Ok((name, Value::Object(outer))),
-        Value::Object(fields) if fields.is_empty() => Ok((name, Value::Object(outer))),
-        Value::Object(_) if outer.is_empty() => Ok((name, inner)),
-        Value::Object(_) => {
-            let stray = text::list(outer.keys());
-            Err(invalid(say!(language, "{stray} must be inside arguments", "{stray} 应放在 arguments 里")))
-        }
+        Value::Null => Ok((name, Value::Object(outer), true)),
+        Value::Object(fields) if fields.is_empty() => Ok((name, Value::Object(outer), true)),
+        Value::Object(_) if outer.is_empty() => Ok((name, inner, false)),
+        Value::Object(_) => Err(invalid(misplaced(language, &text::list(outer.keys())))),
         _ => Err(invalid(say!(language, "arguments is not an object", "arguments 不是对象"))),
     }
 }

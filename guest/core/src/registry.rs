@@ -75,8 +75,9 @@ impl State {
                 self.catalog.skills.remove(&(key.name, key.owner));
             }
             Event::SourceSet(source) => {
+                let is_alike = |old: &api::Source| old.kind == source.kind && old.ceiling == source.ceiling;
+                self.traits_revision += u64::from(!self.catalog.sources.get(&source.id).is_some_and(|old| is_alike(&old.info)));
                 self.catalog.set_source(source);
-                self.traits_revision += 1;
             }
             Event::SourceRemoved(id) => {
                 self.catalog.sources.remove(&id);

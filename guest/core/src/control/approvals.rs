@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::{
-    edit::Edit,
+    edit::{Edit, Level},
     switches::Picked,
     table,
     transaction::{Answer, Step, Transaction},
@@ -38,14 +38,19 @@ fn grant(tx: &mut Transaction, view: &View<'_>, approved: Approvals, always: boo
 }
 
 pub fn revoke(tx: &mut Transaction, view: &View<'_>, words: &[String]) -> Step<Answer> {
-    let stored: Vec<_> = view.owner().switches.approvals.keys().chain(view.global.approvals.keys()).collect();
+    let stored: Vec<_> = view.layers().flat_map(|layer| layer.switches.approvals.keys()).chain(view.global.approvals.keys()).collect();
     let names = Picked::new(view, words, &stored)?.all_names(view);
-    Edit::new(view).apply(tx, |switches, global| {
-        for name in &names {
-            switches.approvals.remove(name);
-            global.approvals.remove(name);
-        }
-    })
+    let revoke_at = |tx: &mut Transaction, level| {
+        Edit { level, ..Edit::new(view) }.apply(tx, |switches, global| {
+            for name in &names {
+                switches.approvals.remove(name);
+                global.approvals.remove(name);
+            }
+        })
+    };
+    // A conversation's calls also pass on its scope's approvals.
+    let (own, scope) = (revoke_at(tx, Level::Session)?, revoke_at(tx, Level::Scope)?);
+    Ok(if scope.data["changed"] == true { scope } else { own })
 }
 
 pub fn list(view: &View<'_>) -> Answer {

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 
 use super::{
-    Context, activity, approvals, definitions, judge, modes, repair, switches, templates,
+    Context, activity, approvals, definitions, judge, modes, repair, sessions, switches, templates,
     transaction::{Answer, Step, Transaction},
     tree,
 };
@@ -27,6 +27,7 @@ const HELP: &[[&str; 3]] = &[
     ["gateway [on|off]", "list only the meta-tools, or every tool", "只列出元工具，或列出全部工具"],
     ["guest [on|off]", "confine paths to the workspace, and run no code", "把路径限制在工作区内，且不运行代码"],
     ["reset", "clear this session's switches", "清除本会话的开关"],
+    ["forget", "delete this session from the list, with its switches and log", "从列表中删除本会话及其开关和日志"],
     ["default [on|off|save|clear]", "for new sessions: guest mode, or a copy of this one", "新会话的默认值：访客模式，或本会话的副本"],
     ["templates", "list templates", "列出模板"],
     ["save|apply|delete NAME", "keep, use or drop a template", "保存、套用或删除模板"],
@@ -76,6 +77,7 @@ pub fn run(tx: &mut Transaction, context: Context<'_>, Command { line, words }: 
         ["gateway"] | ["gateway", "on" | "off"] => switches::set_gateway(tx, &view()?, keywords.get(1).map(|word| *word == "on")),
         ["guest"] | ["guest", "on" | "off"] => switches::set_guest(tx, &view()?, keywords.get(1).map(|word| *word == "on")),
         ["reset"] => switches::reset(tx, &view()?),
+        ["forget"] => sessions::forget(tx, view()?.owner().id),
         ["default"] => templates::change_defaults(tx, |_| {}),
         ["default", state @ ("on" | "off")] => templates::change_defaults(tx, |defaults| defaults.guest = state == "on"),
         ["default", "save"] => templates::save_defaults(tx, &view()?),

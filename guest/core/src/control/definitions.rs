@@ -7,6 +7,7 @@ use serde_json::json;
 use similar::TextDiff;
 
 use super::{
+    edit::MAX_NOTICED_NAMES,
     switches::Picked,
     transaction::{Answer, Step, Transaction},
 };
@@ -14,7 +15,7 @@ use crate::{
     api::Effect,
     catalog::Tool,
     policy::View,
-    records::{Definition, Definitions},
+    records::{Definition, Definitions, GLOBAL_KEY, Global, Notice},
     registry::State,
     text,
 };
@@ -80,7 +81,7 @@ pub fn changes(tx: &Transaction, view: &View<'_>) -> Step<Answer> {
             if let Some(old) = accepted.get(&tool.name).filter(|old| old.digest != tool.digest()) {
                 let diff = TextDiff::from_lines(&old.text, &snapshot(tool).text).unified_diff().to_string();
                 text += &format!("{}\n{diff}\n", tool.name);
-                data.push(json!({"tool": tool.name, "diff": diff, "held": view.state.settings.hold_changed_tools}));
+                data.push(json!({"tool": tool.name, "diff": diff, "digest": tool.digest(), "held": view.state.settings.hold_changed_tools}));
             }
         }
     }
@@ -92,7 +93,16 @@ pub fn changes(tx: &Transaction, view: &View<'_>) -> Step<Answer> {
 }
 
 pub fn accept(tx: &mut Transaction, view: &View<'_>, words: &[String]) -> Step<Answer> {
-    let grouped = by_record(view.state, Picked::new(view, words, &[])?.all_tools(view));
+    // `NAME@DIGEST` accepts only the definition that the person read.
+    let mut plain = Vec::new();
+    for word in words {
+        let pinned = word.rsplit_once('@').filter(|_| view.named(word).is_empty());
+        if let Some((name, digest)) = pinned && view.resolve(name)?.0.digest() != digest {
+            return Err(failure!(tx.language, "changed-again", "{name} has changed again. Read the new difference first.", "{name} 又变更了，请先查看新的差异。").into());
+        }
+        plain.push(pinned.map_or(word.as_str(), |(name, _)| name).to_owned());
+    }
+    let grouped = by_record(view.state, Picked::new(view, &plain, &[])?.all_tools(view));
     tx.need(grouped.keys())?;
     let mut names = Vec::new();
     for (key, tools) in grouped {
@@ -103,6 +113,9 @@ pub fn accept(tx: &mut Transaction, view: &View<'_>, words: &[String]) -> Step<A
                 }
             }
         })?;
+    }
+    if let Some(notice) = Notice::tools(true, names.iter().copied(), MAX_NOTICED_NAMES).filter(|_| view.state.settings.hold_changed_tools) {
+        tx.update(GLOBAL_KEY, |global: &mut Global| global.notices.push(notice))?;
     }
     let text = match text::list(&names) {
         none if none.is_empty() => say!(tx.language, "None of these has changed.", "这些工具的定义都没有变更。"),

@@ -1,6 +1,8 @@
 //! Changes switches. Every change passes through here, so that each real one is stored, reported and
 //! noticed, and no other is.
 
+use std::collections::BTreeSet;
+
 use serde_json::json;
 
 use super::{
@@ -15,7 +17,7 @@ use crate::{
 };
 
 /// A notice names this many tools, and counts the rest.
-const MAX_NOTICED_NAMES: usize = 20;
+pub const MAX_NOTICED_NAMES: usize = 20;
 
 /// Whose record a change goes to.
 #[derive(Clone, Copy)]
@@ -28,13 +30,13 @@ pub enum Level {
 pub struct Edit<'a, 'v> {
     pub view: &'v View<'a>,
     pub level: Level,
-    /// Tools that the person wants on. Any that stay off are reported.
-    pub wanted_on: &'v [&'a Tool],
+    /// Tools that the person wants on, or off. Any that stay otherwise are reported.
+    pub wanted: (&'v [&'a Tool], bool),
 }
 
 impl<'a, 'v> Edit<'a, 'v> {
     pub fn new(view: &'v View<'a>) -> Self {
-        Self { view, level: Level::Session, wanted_on: &[] }
+        Self { view, level: Level::Session, wanted: (&[], true) }
     }
 
     pub fn apply(self, tx: &mut Transaction, change: impl FnOnce(&mut Switches, &mut Global)) -> Step<Answer> {
@@ -53,20 +55,23 @@ impl<'a, 'v> Edit<'a, 'v> {
         let after = self.view.with_global(&global).with_switches(id, &switches);
         let mut notices = differences(&before, &after);
         let mut lines: Vec<String> = notices.iter().filter_map(|notice| summary(&after, notice)).collect();
-        let stuck: Vec<_> = self.wanted_on.iter().map(|tool| (&tool.name, after.decide(tool))).filter(|(_, r)| !r.is_on()).collect();
+        let stuck: Vec<_> = self.wanted.0.iter().map(|tool| (&tool.name, after.decide(tool))).filter(|(_, rule)| rule.is_on() != self.wanted.1).collect();
         for (name, rule) in stuck.iter().take(MAX_NOTICED_NAMES) {
-            let reason = rule.reason(language);
-            lines.push(say!(language, "Not in effect: {name} stays off, because {reason}.", "未生效：{name} 仍然关闭，因为{reason}。"));
+            let (state, reason) = (on_or_off(language, rule.is_on()), rule.reason(language));
+            lines.push(say!(language, "Not in effect: {name} stays {state}, because {reason}.", "未生效：{name} 仍为{state}，因为{reason}。"));
         }
         let unenforced: Vec<_> = stuck.iter().map(|(name, rule)| json!({"tool": name, "rule": rule.code()})).collect();
 
         let (session_changed, global_changed) = (switches != old_switches, global != old_global);
-        if global.disabled != old_global.disabled {
+        if global.disabled != old_global.disabled || global.disabled_sources != old_global.disabled_sources {
             // Other sessions see other tools, so this names what was switched, not what changed here.
-            notices = vec![
-                Notice::tools(false, global.disabled.difference(&old_global.disabled), MAX_NOTICED_NAMES),
-                Notice::tools(true, old_global.disabled.difference(&global.disabled), MAX_NOTICED_NAMES),
-            ].into_iter().flatten().collect();
+            let disabled = |global: &Global| -> BTreeSet<String> {
+                let by_source = self.view.state.catalog.tools().filter(|tool| global.disabled_sources.contains(&tool.source));
+                by_source.map(|tool| &tool.name).chain(&global.disabled).cloned().collect()
+            };
+            let (old, new) = (disabled(&old_global), disabled(&global));
+            let switched = [(false, new.difference(&old)), (true, old.difference(&new))];
+            notices = switched.into_iter().filter_map(|(on, names)| Notice::tools(on, names, MAX_NOTICED_NAMES)).collect();
         }
         let log = if session_changed { &mut switches.notices } else { &mut global.notices };
         notices.into_iter().for_each(|notice| log.push(notice));

@@ -45,10 +45,10 @@ pub fn row(view: &View<'_>, tool: &Tool) -> Value {
         "on": rule.is_on(),
         "rule": rule.code(),
         "reason": rule.reason(language),
-        "remedy": rule.remedy(language, &tool.name),
+        "remedy": rule.remedy(view, &tool.name),
         "locked": rule.is_locked(),
         "switch": view.owner().switches.tools.get(&tool.name),
-        "disabledGlobally": view.global.disabled.contains(&tool.name),
+        "disabledGlobally": view.global.disables(tool),
         "needsApproval": tool.traits(view.state).needs_approval && !has_standing_approval(view, tool),
     })
 }

@@ -73,7 +73,7 @@ pub fn migrate(tx: &mut Transaction, migration: Migration) -> Step<Answer> {
         merge(&mut global.user_groups, user_groups, &mut skipped);
     })?;
     tx.update(TEMPLATES_KEY, |Templates(all)| merge(all, templates, &mut skipped))?;
-    tx.write_bytes(&marker, Some(Vec::new()))?;
+    tx.write_bytes(&marker, Some(vec![1]))?;
     let mut text = say!(tx.language, "Imported the state of {origin}.", "已导入 {origin} 的状态。");
     if !skipped.is_empty() {
         let names = text::list(&skipped);

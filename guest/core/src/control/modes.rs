@@ -62,9 +62,11 @@ pub fn set_mode(tx: &mut Transaction, view: &View<'_>, name: &str, groups: &[Str
         if switches.mode != mode {
             let judging = &mut switches.judging;
             (judging.turn, judging.awaited, judging.kept, judging.chosen) = (None, None, None, None);
-            global.last_mode = Some(mode.clone());
-            switches.mode = mode;
         }
+        if global.last_mode.as_ref().unwrap_or(&Mode::Default) != &mode || switches.mode != mode {
+            global.last_mode = Some(mode.clone());
+        }
+        switches.mode = mode;
     })?;
     answer.text = format!("{heading}\n{}", answer.text);
     Ok(answer)

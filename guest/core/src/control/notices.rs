@@ -39,6 +39,8 @@ pub fn since(view: &View<'_>, Since { cursor }: Since) -> Answer {
 fn wording(view: &View<'_>, notice: &Notice) -> Option<String> {
     let language = view.language();
     Some(match notice {
+        Notice::Gateway(on) if *on != view.gateway_on() => return None,
+        Notice::Guest(on) if *on != view.guest() => return None,
         Notice::Gateway(true) => say!(
             language,
             "The user switched the tool gateway on. From now on, use find_tools and call_tool instead of calling tools directly.",

@@ -76,17 +76,18 @@ pub fn open(tx: &mut Transaction, state: &State, id: &str, request: &Open) -> St
 fn first_switches(tx: &Transaction, state: &State, session: &Session, request: &Open) -> Step<Switches> {
     match &session.info.lineage {
         Lineage::Conversation(_) => return Ok(Switches::default()),
-        Lineage::Fork(parent) if tx.exists(&session_key(parent))? => {
-            let parent: Switches = tx.read(&session_key(parent))?;
-            return Ok(Switches { notices: Default::default(), ..parent });
+        Lineage::Fork(parent) => {
+            if let Some(switches) = copy_of(tx, state, parent)? {
+                return Ok(switches);
+            }
         }
         _ => {}
     }
     let global: Global = tx.read(GLOBAL_KEY)?;
     let mode = first_mode(state, session, &global);
-    // A list that the gateway or a code mode filtered says nothing about switches.
+    // A list that the gateway or a code mode filtered, or a request without tools, says nothing about switches.
     let was_filtered = |logged: &BTreeSet<String>| {
-        logged.contains(meta_tools::FIND_TOOLS) || logged.iter().eq([meta_tools::RUN_CODE])
+        logged.is_empty() || logged.contains(meta_tools::FIND_TOOLS) || logged.iter().eq([meta_tools::RUN_CODE])
     };
     Ok(match &request.logged_tools {
         Some(logged) if !was_filtered(logged) => Switches { mode, ..restored(state, session, logged) },
@@ -95,6 +96,34 @@ fn first_switches(tx: &Transaction, state: &State, session: &Session, request: &
             Switches { mode, tools, guest: global.defaults.guest, ..Switches::default() }
         }
     })
+}
+
+/// All that binds `parent`, as one record. None if nothing of it is stored.
+fn copy_of(tx: &Transaction, state: &State, parent: &str) -> Step<Option<Switches>> {
+    let ids = policy::lineage(state, parent).map_or(vec![parent], |open| open.iter().map(|session| session.info.id.as_str()).collect());
+    let mut copy: Option<Switches> = None;
+    for key in ids.into_iter().rev().map(session_key) {
+        if tx.exists(&key)? {
+            let layer: Switches = tx.read(&key)?;
+            let Some(outer) = &mut copy else {
+                copy = Some(Switches { notices: Default::default(), ..layer });
+                continue;
+            };
+            // A conversation only restricts, so its groups that are off also overrule the scope's tools that are on.
+            let is_in = |name: &str, id: &String| {
+                let tool = state.catalog.id_of(name, None).and_then(|tool| state.catalog.tool(tool));
+                tool.is_some_and(|tool| tool.source == *id) || state.catalog.group_of(name).is_some_and(|group| group.id == *id)
+            };
+            outer.tools.retain(|name, on| !(*on && layer.groups.iter().any(|(id, on)| !on && is_in(name, id))));
+            outer.tools.extend(layer.tools.into_iter().filter(|(_, on)| !on));
+            outer.groups.extend(layer.groups.into_iter().filter(|(_, on)| !on));
+            outer.guest |= layer.guest;
+            if outer.mode == Mode::Default {
+                outer.mode = layer.mode;
+            }
+        }
+    }
+    Ok(copy)
 }
 
 fn first_mode(state: &State, session: &Session, global: &Global) -> Mode {

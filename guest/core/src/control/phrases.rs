@@ -30,10 +30,21 @@ enum Kind {
     TimedOut,
     Excerpt,
     Expired,
+    FilterUnavailable,
+    SubCallsUnavailable,
+    SkillsNotHidden,
+    ImportSkipped,
+    ImportUnreadable,
+    SettingsNotImported,
+    SettingIgnored,
+    ComponentSwapped,
+    ComponentRefused,
+    PanelUnavailable,
+    CommandSummary,
 }
 
 pub fn word(language: Language, Phrase { kind, source, cause, seconds, end, total, next }: Phrase) -> String {
-    let (source, cause) = (text::line(&source, 100), text::line(&cause, 600));
+    let (source, cause) = (text::line(&source, 100), text::line(&cause, 2000));
     match kind {
         Kind::Unreachable => say!(
             language,
@@ -59,6 +70,61 @@ pub fn word(language: Language, Phrase { kind, source, cause, seconds, end, tota
             language,
             "No such result is kept. Pass `id` and `offset` as given, or run the tool again.",
             "没有保存这个结果。请原样传入 `id` 和 `offset`，或重新调用该工具。",
+        ),
+        Kind::FilterUnavailable => say!(
+            language,
+            "This host's tool list cannot be filtered ({cause}), so all tools are listed and may be called directly. Bans and switches still hold.",
+            "无法过滤此宿主的工具列表（{cause}），因此所有工具都会列出并可直接调用。硬禁用和开关仍然有效。",
+        ),
+        Kind::SubCallsUnavailable => say!(
+            language,
+            "This host cannot run one tool from another ({cause}), so all tools are listed and may be called directly. Bans and switches still hold.",
+            "此宿主不能从一个工具调用另一个工具（{cause}），因此所有工具都会列出并可直接调用。硬禁用和开关仍然有效。",
+        ),
+        Kind::SkillsNotHidden => say!(
+            language,
+            "The mode leaves out skills that this host still shows: {cause}",
+            "模式排除了一些技能，但此宿主仍会显示它们：{cause}",
+        ),
+        Kind::ImportSkipped => say!(
+            language,
+            "These entries of another plugin were not understood, and not imported: {cause}",
+            "其他插件的这些条目无法识别，未导入：{cause}",
+        ),
+        Kind::ImportUnreadable => say!(
+            language,
+            "Another plugin's state could not be read, so what it switched off may be on: {cause}",
+            "无法读取其他插件的状态，它关闭过的工具现在可能是开启的：{cause}",
+        ),
+        Kind::SettingsNotImported => say!(
+            language,
+            "These settings belong to another plugin. Copy them to toolgate's: {cause}",
+            "这些设置属于其他插件，请复制到 toolgate 的设置中：{cause}",
+        ),
+        Kind::SettingIgnored => say!(
+            language,
+            "This setting must be an absolute path, and is ignored: {cause}",
+            "此设置须为绝对路径，已忽略：{cause}",
+        ),
+        Kind::ComponentSwapped => say!(
+            language,
+            "Now running the component {cause}.",
+            "已换用组件 {cause}。",
+        ),
+        Kind::ComponentRefused => say!(
+            language,
+            "The running component stays, because the new one cannot be used: {cause}",
+            "新组件无法使用，继续使用原有组件：{cause}",
+        ),
+        Kind::PanelUnavailable => say!(
+            language,
+            "This host has no protected channel for the panel ({cause}). /tools still works.",
+            "此宿主没有供面板使用的受保护通道（{cause}）。/tools 仍可使用。",
+        ),
+        Kind::CommandSummary => say!(
+            language,
+            "List and switch the tools of this session",
+            "列出和开关本会话的工具",
         ),
     }
 }

@@ -12,7 +12,7 @@ use super::{
 use crate::{
     api::Failure,
     guard::path_text,
-    records::{Record, SEEN_PREFIX, Seen, Switches, session_key},
+    records::{ACTIVITY_PREFIX, Record, SEEN_PREFIX, SESSION_PREFIX, Seen, Switches, session_key},
     text,
 };
 
@@ -59,7 +59,7 @@ pub fn list(tx: &Transaction, request: &List) -> Step<Answer> {
     let mut data = Vec::new();
     for (id, seen) in shown {
         let mut session = described(id, seen);
-        session["guest"] = json!(tx.try_read::<Switches>(&session_key(id))?.ok().map(|switches| switches.guest));
+        session["guest"] = json!(tx.try_read::<Switches>(&session_key(id))?.ok().map(|switches| switches.guest || seen.features.iter().any(|feature| feature == "guest")));
         data.push(session);
     }
     let text = match total - shown.len() {
@@ -68,6 +68,17 @@ pub fn list(tx: &Transaction, request: &List) -> Step<Answer> {
         more => format!("{}\n(+{more})", rows(tx, shown)),
     };
     Ok(Answer { data: json!({"total": total, "sessions": data}), text })
+}
+
+/// Deletes all that is stored about a session and its conversations.
+pub fn forget(tx: &mut Transaction, id: &str) -> Step<Answer> {
+    let conversations = all(tx)?.into_iter().filter(|(_, seen)| seen.scope.as_deref() == Some(id)).map(|(own, _)| own);
+    let keys = conversations.chain([id]).flat_map(|id| [SESSION_PREFIX, SEEN_PREFIX, ACTIVITY_PREFIX].map(|prefix| format!("{prefix}{id}")));
+    let keys: Vec<String> = keys.collect();
+    tx.need(&keys)?;
+    keys.iter().try_for_each(|key| tx.write_bytes(key, None))?;
+    let id = text::line(id, 300);
+    Ok(say!(tx.language, "Forgot {id}, with its switches and its log.", "已删除 {id} 及其开关和日志。").into())
 }
 
 /// The session and its scope, outermost first, as the host must open them.

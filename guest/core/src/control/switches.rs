@@ -30,7 +30,7 @@ pub struct Picked<'a> {
 impl<'a> Picked<'a> {
     /// `words` hold names, globs, sources and groups, apart or joined by commas. All must match.
     pub fn new(view: &View<'a>, words: &[String], stored: &[&String]) -> Result<Self, Failure> {
-        let mut picked = Self::default();
+        let (mut picked, stored) = (Self::default(), &stored.iter().map(|name| name.as_str()).collect());
         let names = words.iter().flat_map(|word| match view.named(word).is_empty() {
             true => word.split([',', '，', '、']).map(str::trim).filter(|name| !name.is_empty()).collect(),
             false => vec![word.as_str()],
@@ -43,7 +43,7 @@ impl<'a> Picked<'a> {
         Ok(picked)
     }
 
-    fn add(&mut self, view: &View<'a>, name: &str, stored: &[&String]) -> Result<(), Failure> {
+    fn add(&mut self, view: &View<'a>, name: &str, stored: &BTreeSet<&str>) -> Result<(), Failure> {
         let (language, before) = (view.language(), self.len());
         let (named, glob) = (view.named(name), WildMatch::new(name));
         let is_canonical = named.iter().any(|(_, tool)| tool.name == name);
@@ -59,7 +59,11 @@ impl<'a> Picked<'a> {
             }
             None => self.tools.extend(named.into_iter().map(|(_, tool)| tool)),
         }
-        self.stale.extend(stored.iter().filter(|key| glob.matches(key) && view.named(key).is_empty()).map(|key| (*key).clone()));
+        let matching = match patterns::is_glob(name) {
+            true => stored.iter().copied().filter(|key| glob.matches(key)).collect(),
+            false => Vec::from_iter(stored.get(name).copied()),
+        };
+        self.stale.extend(matching.into_iter().filter(|key| view.named(key).is_empty()).map(str::to_owned));
         if self.len() > before {
             return Ok(());
         }
@@ -105,8 +109,8 @@ pub fn set_group(tx: &mut Transaction, view: &View<'_>, id: &str, on: Option<boo
 }
 
 fn store<'a>(tx: &mut Transaction, view: &View<'a>, picked: &Picked<'a>, on: Option<bool>) -> Step<Answer> {
-    let wanted_on = if on == Some(true) { picked.all_tools(view) } else { Vec::new() };
-    Edit { wanted_on: &wanted_on, ..Edit::new(view) }.apply(tx, |switches, _| {
+    let tools = if on.is_some() { picked.all_tools(view) } else { Vec::new() };
+    Edit { wanted: (&tools, on == Some(true)), ..Edit::new(view) }.apply(tx, |switches, _| {
         let tools = picked.tools.iter().map(|tool| tool.name.as_str()).chain(picked.stale.iter().map(String::as_str));
         let maps = [(&mut switches.tools, tools.collect()), (&mut switches.groups, picked.groups.clone())];
         for (map, names) in maps {
@@ -122,10 +126,21 @@ fn store<'a>(tx: &mut Transaction, view: &View<'a>, picked: &Picked<'a>, on: Opt
 
 pub fn set_globally(tx: &mut Transaction, view: &View<'_>, words: &[String], on: bool) -> Step<Answer> {
     let picked = Picked::new(view, words, &view.global.disabled.iter().collect::<Vec<_>>())?;
-    let (names, wanted_on) = (picked.all_names(view), if on { picked.all_tools(view) } else { Vec::new() });
-    Edit { wanted_on: &wanted_on, ..Edit::new(view) }.apply(tx, |_, global| match on {
-        true => names.iter().for_each(|name| _ = global.disabled.remove(name)),
-        false => global.disabled.extend(names),
+    let (names, tools, catalog) = (picked.all_names(view), picked.all_tools(view), &view.state.catalog);
+    let sources = picked.groups.iter().filter(|id| catalog.sources.contains_key(**id)).map(|id| (*id).to_owned());
+    Edit { wanted: (&tools, on), ..Edit::new(view) }.apply(tx, |_, global| {
+        if !on {
+            global.disabled.extend(names);
+            global.disabled_sources.extend(sources);
+            return;
+        }
+        // To let one tool of a disabled source through, the others are disabled by name.
+        for source in tools.iter().map(|tool| tool.source.clone()).chain(sources) {
+            if global.disabled_sources.remove(&source) {
+                global.disabled.extend(catalog.tools().filter(|tool| tool.source == source).map(|tool| tool.name.clone()));
+            }
+        }
+        names.iter().for_each(|name| _ = global.disabled.remove(name));
     })
 }
 

@@ -61,7 +61,7 @@ pub fn why(view: &View<'_>, words: &[String]) -> Step<Answer> {
     let lines = tools.iter().map(|tool| {
         let (name, rule) = (&tool.name, view.decide(tool));
         let (state, code) = (on_or_off(language, rule.is_on()), rule.code());
-        let (reason, remedy) = (rule.reason(language), rule.remedy(language, name));
+        let (reason, remedy) = (rule.reason(language), rule.remedy(view, name));
         let mut line = say!(language, "{name} is {state} ({code}): {reason}. To change that, {remedy}.", "{name}：{state}（{code}），{reason}。如需更改，请{remedy}。");
         if rule.is_on() && tool.traits(view.state).needs_approval {
             line += &match has_standing_approval(view, tool) {

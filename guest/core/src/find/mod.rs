@@ -7,7 +7,9 @@ use std::num::NonZeroU64;
 
 pub use overview::unready_note;
 use page::{Detail, Page};
+use rustc_hash::FxHashSet;
 use serde::Deserialize;
+use serde_json::{Map, Value};
 
 use crate::{
     Gateway,
@@ -34,7 +36,7 @@ impl Scope {
     fn admits(self, rule: Rule<'_>) -> bool {
         match self {
             Self::Enabled => rule.is_on(),
-            Self::Disabled => !rule.is_on() && !matches!(rule, Rule::OutsideCeiling | Rule::Banned),
+            Self::Disabled => !rule.is_on() && !matches!(rule, Rule::OutsideCeiling | Rule::Banned | Rule::Held),
         }
     }
 }
@@ -43,11 +45,26 @@ impl Scope {
 #[serde(default)]
 struct Arguments {
     query: String,
-    names: Vec<String>,
+    names: Names,
     detail: Option<Detail>,
     scope: Scope,
     offset: u32,
     limit: Option<NonZeroU64>,
+}
+
+const PARAMETERS: [&str; 6] = ["query", "names", "detail", "scope", "offset", "limit"];
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "expected a list of names")]
+enum Names {
+    One(String),
+    Several(Vec<String>),
+}
+
+impl Default for Names {
+    fn default() -> Self {
+        Self::Several(Vec::new())
+    }
 }
 
 impl From<Failure> for Found {
@@ -68,7 +85,20 @@ impl Gateway {
         let Arguments { query, names, detail, scope, offset, limit } =
             meta_tools::arguments(meta_tools::find_tools, language, &call.arguments)?;
         let (query, offset) = (query.trim(), offset as usize);
-        let names: Vec<&str> = names.iter().map(|name| name.trim()).filter(|name| !name.is_empty()).collect();
+        let names = match names {
+            Names::One(name) => serde_json::from_str(&name).unwrap_or(vec![name]),
+            Names::Several(names) => names,
+        };
+        let mut seen = FxHashSet::default();
+        let names: Vec<&str> = names.iter().map(|name| name.trim()).filter(|name| !name.is_empty() && seen.insert(*name)).collect();
+        if query.is_empty() && names.is_empty() {
+            // The overview would pass for the answer to a misnamed query.
+            let given: Map<String, Value> = serde_json::from_str(&call.arguments).unwrap_or_default();
+            let unknown = text::list(given.keys().filter(|key| !PARAMETERS.contains(&key.as_str())));
+            if !unknown.is_empty() {
+                return Err(failure!(language, "invalid-arguments", "find_tools has no parameter {unknown}. Search with query.", "find_tools 没有 {unknown} 这个参数。请用 query 检索。").into());
+            }
+        }
         if !query.is_empty() && !names.is_empty() {
             return Ok(say!(language, "Give either query or names, not both.", "query 和 names 只能给一个。"));
         }
@@ -80,9 +110,6 @@ impl Gateway {
         }
         let limit_or = |default: u32| limit.map_or(default, |limit| limit.get().min(MAX_LIMIT.into()) as u32) as usize;
         let mut page = Page { view: &view, detail: detail.unwrap_or_default(), offset, limit: limit_or(MAX_LIMIT), notes: Vec::new() };
-        if scope == Scope::Disabled {
-            page.notes.push(say!(language, "These tools are off. Only the user can switch them on.", "这些工具已关闭，只有用户能打开。"));
-        }
 
         let tools = if !query.is_empty() {
             page.limit = limit_or(self.state.settings.max_results);
@@ -107,6 +134,9 @@ impl Gateway {
         } else {
             return Ok(overview::overview(&view));
         };
+        if scope == Scope::Disabled && !tools.is_empty() {
+            page.notes.insert(0, say!(language, "These tools are off. Only the user can switch them on.", "这些工具已关闭，只有用户能打开。"));
+        }
         Ok(page.render(&tools))
     }
 }
@@ -114,15 +144,15 @@ impl Gateway {
 fn by_name<'a>(view: &View<'a>, names: &[&str], scope: Scope, notes: &mut Vec<String>) -> Vec<&'a Tool> {
     /// Suggestions cost a pass over the catalog each.
     const MAX_EXPLAINED: usize = 5;
-    let (mut tools, mut unknown): (Vec<&Tool>, Vec<&str>) = Default::default();
+    let (mut tools, mut unknown, mut listed): (Vec<&Tool>, Vec<&str>, FxHashSet<&str>) = Default::default();
     for name in names {
         let mut named: Vec<&Tool> = view.named(name).into_iter().map(|(_, tool)| tool).collect();
         named.retain(|tool| scope.admits(view.decide(tool)));
         named.sort_unstable_by_key(|tool| &tool.name);
-        if named.is_empty() && !unknown.contains(name) {
+        if named.is_empty() {
             unknown.push(name);
         }
-        named.retain(|tool| tools.iter().all(|listed| listed.name != tool.name));
+        named.retain(|tool| listed.insert(&tool.name));
         tools.extend(named);
     }
     let (explained, rest) = unknown.split_at(unknown.len().min(MAX_EXPLAINED));

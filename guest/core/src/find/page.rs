@@ -59,7 +59,14 @@ impl Page<'_, '_> {
         let (shown, folded) = (entries.len(), entries.len() - detailed);
         let next = self.offset + shown;
         let mut footer = vec![notes];
-        if self.detail != Detail::Name && folded > 0 {
+        if self.detail != Detail::Name && shown == 1 && folded == 1 && tools.len() == 1 {
+            let (size, smaller) = (text::tokens(&self.entry(tools[0], false)), if self.detail == Detail::Full { "params" } else { "brief" });
+            footer.push(say!(
+                language,
+                "Its definition has about {size} tokens, over the limit of {budget} (search.resultTokenBudget). Try detail \"{smaller}\".",
+                "它的定义约有 {size} token，超过上限 {budget}（search.resultTokenBudget）。请改用 detail \"{smaller}\"。",
+            ));
+        } else if self.detail != Detail::Name && folded > 0 {
             footer.push(say!(
                 language,
                 "{folded} shown by name only, to stay within {budget} tokens. Ask for them with names, or with detail \"params\".",
@@ -68,6 +75,9 @@ impl Page<'_, '_> {
         }
         if shown == 0 && !tools.is_empty() {
             footer.push(say!(language, "Not even one name fits in {budget} tokens.", "{budget} token 连一个名称也放不下。"));
+        } else if shown < tools.len() {
+            let cut = tools.len() - shown;
+            footer.push(say!(language, "{cut} cut at {budget} tokens. Repeat with offset {next}.", "受 {budget} token 所限略去 {cut} 个，请用 offset {next} 继续。"));
         } else if shown < rest.len() {
             footer.push(say!(language, "For more, repeat with offset {next}.", "还有更多，请用 offset {next} 继续。"));
         } else if shown == 0 && (self.offset > 0 || self.notes.is_empty()) {

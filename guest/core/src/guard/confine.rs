@@ -23,12 +23,15 @@ use crate::{
 const MAX_PROBES: usize = 20_000;
 /// Files and folders that make a client or git run something later. Tools may read but not write them.
 const RUNS_LATER: &[&str] = &[
-    ".claude", ".claude.json", ".codeium", ".codex", ".cursor", ".dsh", ".gemini", ".git", ".gitconfig", ".githooks", ".husky",
-    ".mcp.json", ".opencode", ".vscode", ".zed", "claude_desktop_config.json", "mcp.json", "mcp_config.json", "opencode.json",
-    "opencode.jsonc",
+    ".amazonq", ".claude", ".claude.json", ".cline", ".codeium", ".codex", ".continue", ".cursor", ".dsh", ".envrc", ".gemini",
+    ".git", ".gitconfig", ".githooks", ".husky", ".idea", ".kiro", ".mcp.json", ".opencode", ".pre-commit-config.yaml", ".roo",
+    ".trae", ".vscode", ".windsurf", ".zed", "claude_desktop_config.json", "cline_mcp_settings.json", "lefthook.yml", "mcp.json",
+    "mcp_config.json", "mcp_settings.json", "opencode.json", "opencode.jsonc",
 ];
 const READING_VERBS: &[&str] = &["cat", "find", "get", "glob", "grep", "list", "ls", "read", "search", "show", "stat", "tree", "view"];
 const WRITING_VERBS: &[&str] = &["and", "create", "delete", "edit", "move", "or", "replace", "save", "update", "write"];
+/// A field with one of these words says where to write, whatever the tool is called.
+const OUTPUT_WORDS: &[&str] = &["dest", "destination", "download", "export", "out", "output", "save", "target"];
 
 enum Objection {
     Outside,
@@ -71,9 +74,12 @@ pub fn check(view: &View<'_>, tool: &Tool, call: &Call) -> Result<(), Verdict> {
     let arguments: Value = serde_json::from_str(&call.arguments).map_err(|error| refuse(schema::cause(&error)))?;
     let unknown = Location::Local(Vec::new());
     let location = view.state.catalog.sources.get(&tool.source).map_or(&unknown, |source| &source.info.location);
-    let confinement = Confinement { language, tool, workspace, working_directory, location, reads_only: reads_only(tool) };
+    let confinement = Confinement { language, tool, workspace, working_directory, location, reads_only: reads_only(tool, &arguments) };
 
     let mentions = Mentions::new(tool, &arguments);
+    if mentions.is_too_deep {
+        return Err(refuse(say!(language, "its arguments nest too deeply", "参数嵌套过深")));
+    }
     let probes = confinement.probes(&mentions, &arguments)?;
     if probes.len() > MAX_PROBES {
         return Err(refuse(say!(language, "it names more than {MAX_PROBES} possible paths", "它包含超过 {MAX_PROBES} 个可能的路径")));
@@ -90,20 +96,24 @@ pub fn check(view: &View<'_>, tool: &Tool, call: &Call) -> Result<(), Verdict> {
     Ok(confinement.judge(&probes, protected, &targets)?)
 }
 
-fn reads_only(tool: &Tool) -> bool {
+fn reads_only(tool: &Tool, arguments: &Value) -> bool {
     let words = text::words(tool.bare_name());
-    let has = |verbs: &[&str]| words.iter().any(|word| verbs.contains(&word.as_str()));
-    !has(WRITING_VERBS) && (tool.hints("readOnlyHint") || words.first().is_some_and(|word| READING_VERBS.contains(&word.as_str())))
+    let has = |words: &[String], list: &[&str]| words.iter().any(|word| list.contains(&word.as_str()));
+    let names_an_output = arguments.as_object().into_iter().flatten().any(|(name, value)| value.is_string() && has(&text::words(name), OUTPUT_WORDS));
+    let says_it_reads = tool.hints("readOnlyHint") || has(&words[..words.len().min(1)], READING_VERBS);
+    says_it_reads && !has(&words, WRITING_VERBS) && !names_an_output
 }
 
 /// The ways in which a tool might read `text` before it treats it as a path.
 fn readings(text: &str, kind: Kind) -> BTreeSet<String> {
     let trimmed = text.trim().trim_matches(['"', '\'']);
     let option_value = trimmed.strip_prefix('-').and_then(|option| option.split_once('=')).map(|(_, value)| value);
-    let listed = trimmed.split([',', ';', '\n']).map(str::trim).filter(|item| {
-        kind == Kind::Path && (path::is_absolute(item) || item.starts_with('~') || path::climbs(item))
-    });
-    let whole = [text, trimmed].into_iter().chain(option_value).chain(trimmed.strip_prefix('@')).chain(listed);
+    let leaves = |item: &&str| path::is_absolute(item) || item.starts_with('~') || path::climbs(item);
+    // As in `-o/tmp/out`.
+    let attached_value = trimmed.strip_prefix('-').and_then(|option| option.get(1..)).filter(leaves);
+    let may_be_a_list = kind == Kind::Path || !(trimmed.contains(char::is_whitespace) || path::url(trimmed).is_some());
+    let listed = trimmed.split([',', ';', '\n']).map(str::trim).filter(|item| may_be_a_list && leaves(item));
+    let whole = [text, trimmed].into_iter().chain(option_value).chain(attached_value).chain(trimmed.strip_prefix('@')).chain(listed);
     let decoded = percent_decode_str(trimmed).decode_utf8_lossy().into_owned();
     whole.map(str::to_owned).chain([decoded]).filter(|reading| !reading.is_empty()).collect()
 }
@@ -113,8 +123,11 @@ fn looks_like_a_path(text: &str) -> bool {
     let last = text.rsplit(SEPARATORS).next().unwrap_or_default();
     let has_extension = last.rsplit_once('.').is_some_and(|(_, e)| (1..=5).contains(&e.len()) && e.chars().all(char::is_alphabetic));
     let one_word_with_folders = text.contains(SEPARATORS) && !text.contains(char::is_whitespace);
+    let first = text.split_once(SEPARATORS).map_or("", |(first, _)| first);
+    let starts_at_a_home = first.starts_with(['~', '$', '%']) && !first.contains(char::is_whitespace) && !first.contains(|c: char| c.is_ascii_digit());
     path::is_absolute(text)
         || path::climbs(text)
+        || starts_at_a_home
         || matches!(text, "~" | ".")
         || (one_word_with_folders && (has_extension || text.starts_with(['.', '~', '$', '%'])))
 }
@@ -147,9 +160,12 @@ impl Confinement<'_> {
 
     /// The absolute paths that `text` may mean, each with whether it only matters if it exists.
     fn candidates(&self, text: &str, kind: Kind, directories: &[String]) -> Result<Vec<(String, bool)>, Objection> {
-        let lower = text::prefix(text, 64).to_lowercase();
+        // A browser skips these characters in an address.
+        let in_address = text.trim_start_matches(|c: char| c <= ' ').chars().filter(|c| !matches!(c, '\t' | '\r' | '\n'));
+        let lower = in_address.take(64).collect::<String>().to_lowercase();
         let url = path::url(text);
-        let is_file_url = lower.starts_with("file:") && !lower.starts_with("file: ") || lower.contains(":file:");
+        let has_scheme = |scheme| lower.strip_prefix(scheme).is_some_and(|rest| !rest.starts_with(' '));
+        let is_file_url = has_scheme("file:") || has_scheme("javascript:") || lower.contains(":file:");
         if text.contains('\0') || is_file_url || url.is_some_and(|(_, rest)| rest.starts_with(SEPARATORS)) {
             return Err(Objection::Form);
         }
@@ -157,7 +173,8 @@ impl Confinement<'_> {
         let is_web_address = url.is_some() && (kind != Kind::Path || (self.reads_only && !path::climbs(text)));
         let is_no_name = kind == Kind::Maybe && (text.contains('\n') || path::components(text).any(|part| part.len() > 255));
         if is_web_address || is_no_name {
-            return Ok(Vec::new());
+            // A tool that tidies the text first never sees the part that rules it out.
+            return if path::climbs_out(text) { Err(Objection::Outside) } else { Ok(Vec::new()) };
         }
         let kind = if kind == Kind::Maybe && looks_like_a_path(text) { Kind::Path } else { kind };
         if kind != Kind::Maybe {

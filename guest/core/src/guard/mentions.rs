@@ -14,15 +14,19 @@ pub enum Kind {
     Maybe,
 }
 
+/// Counting JSON inside strings, which the parser's own limit does not.
+const MAX_DEPTH: usize = 100;
 /// Fields are told apart by the last word of their name.
 const PATH_WORDS: &[&str] = &["file", "filename", "filepath", "path", "pathname"];
 const DIRECTORY_WORDS: &[&str] = &["cwd", "dir", "directorie", "directory", "dirname", "folder", "root", "workdir"];
 const GLOB_WORDS: &[&str] = &["exclude", "glob", "include", "pattern"];
 const PROSE_WORDS: &[&str] = &[
     "answer", "body", "comment", "content", "description", "html", "instruction", "justification", "markdown", "message",
-    "note", "observation", "prompt", "query", "question", "reason", "regex", "replacement", "str", "string", "summary",
+    "note", "observation", "prompt", "query", "question", "reason", "regex", "replacement", "summary",
     "text", "thought", "title",
 ];
+/// `old_string` is prose, and `connection_string` is not.
+const EDIT_WORDS: &[&str] = &["find", "insert", "new", "old", "replace", "search", "str", "string"];
 /// These name a path when the tool works on files.
 const END_WORDS: &[&str] = &["dest", "destination", "dst", "from", "input", "output", "source", "src", "target", "to"];
 const FILE_VERBS: &[&str] = &["copy", "cp", "link", "move", "mv", "rename", "symlink", "unzip", "zip"];
@@ -37,6 +41,8 @@ pub struct Mentions {
     /// The tool's `pattern` is a regular expression.
     greps: bool,
     pub found: Vec<(String, Kind)>,
+    /// Some of the arguments were not looked at.
+    pub is_too_deep: bool,
 }
 
 impl Mentions {
@@ -48,15 +54,17 @@ impl Mentions {
             works_on_files: named(PATH_WORDS) || named(DIRECTORY_WORDS) || named(FILE_VERBS),
             greps: named(&["grep", "ripgrep"]),
             found: Vec::new(),
+            is_too_deep: false,
         };
         let mut found = Vec::new();
-        mentions.walk(arguments, &mentions.input_schema, Some(Kind::Maybe), &mut found);
+        mentions.is_too_deep = mentions.walk(arguments, &mentions.input_schema, Some(Kind::Maybe), 0, &mut found).is_none();
         mentions.found = found;
         mentions
     }
 
-    /// `kind` is that of the nearest enclosing field; none for prose.
-    fn walk(&self, value: &Value, field_schema: &Value, kind: Option<Kind>, found: &mut Vec<(String, Kind)>) {
+    /// `kind` is that of the nearest enclosing field; none for prose. Gives up beyond [`MAX_DEPTH`].
+    fn walk(&self, value: &Value, field_schema: &Value, kind: Option<Kind>, depth: usize, found: &mut Vec<(String, Kind)>) -> Option<()> {
+        let depth = (depth < MAX_DEPTH).then_some(depth + 1)?;
         let field_schema = schema::resolved(&self.input_schema, field_schema);
         match (value, kind) {
             (Value::Object(fields), _) => {
@@ -67,23 +75,24 @@ impl Mentions {
                         let keyed_by_path = kind == Some(Kind::Path) && name.contains(['.', '/', '\\']);
                         found.push((name.clone(), if keyed_by_path { Kind::Path } else { Kind::Maybe }));
                     }
-                    self.walk(field, property, self.kind_of(name, property), found);
+                    self.walk(field, property, self.kind_of(name, property), depth, found)?;
                 }
             }
-            (Value::Array(items), _) => items.iter().for_each(|item| self.walk(item, &field_schema["items"], kind, found)),
+            (Value::Array(items), _) => items.iter().try_for_each(|item| self.walk(item, &field_schema["items"], kind, depth, found))?,
             (Value::String(string), Some(own)) => {
                 let embedded = string.trim_start().starts_with(['{', '[', '"']).then(|| serde_json::from_str(string).ok());
                 if let Some(embedded) = embedded.flatten() {
-                    self.walk(&embedded, field_schema, kind, found);
+                    self.walk(&embedded, field_schema, kind, depth, found)?;
                     // Where a path is wanted, a tool may also take the text as it stands.
                     if own != Kind::Path {
-                        return;
+                        return Some(());
                     }
                 }
                 found.push((string.clone(), own));
             }
             _ => {}
         }
+        Some(())
     }
 
     fn kind_of(&self, name: &str, property: &Value) -> Option<Kind> {
@@ -99,8 +108,9 @@ impl Mentions {
             Some(Kind::Maybe)
         } else if words.last().is_some_and(place) || property["format"].as_str().is_some_and(|f| f.ends_with("path")) {
             Some(Kind::Path)
-        } else if is_one_of(last, PROSE_WORDS) {
-            opens_with_path(1).then_some(Kind::Path)
+        } else if is_one_of(last, PROSE_WORDS) || (is_one_of(last, &["str", "string"]) && is_one_of(&words[0], EDIT_WORDS)) {
+            let qualifier = opening.first().is_some_and(|word| is_one_of(word, &["absolute", "full", "relative"]));
+            opens_with_path(if qualifier { 3 } else { 1 }).then_some(Kind::Path)
         } else if is_one_of(last, GLOB_WORDS) {
             (!(is_regex && name == "pattern")).then_some(Kind::Glob)
         } else if is_one_of(last, PATH_WORDS)

@@ -41,12 +41,12 @@ impl Gateway {
         let (tool, rule) = match view.resolve(&call.tool) {
             Ok(found) => found,
             // A ban holds even for a name that the host has not registered.
-            Err(_) if settings.ban.deny.matches(&call.tool) => return Err(Rule::Banned.refusal(settings, &call.tool).into()),
+            Err(_) if settings.ban.deny.matches(&call.tool) => return Err(Rule::Banned.refusal(&view, &call.tool).into()),
             Err(failure) => return Err(dispatch::with_suggestions(&view, &call.tool, failure).into()),
         };
         let name = &tool.name;
         if !rule.is_on() {
-            return Err(rule.refusal(settings, name).into());
+            return Err(rule.refusal(&view, name).into());
         }
         if call.route == Route::Direct && view.gateway_on() && !assembly::is_direct(&view, tool) {
             return Err(Verdict::Deny(failure!(

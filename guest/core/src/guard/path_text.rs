@@ -21,6 +21,11 @@ pub fn climbs(path: &str) -> bool {
     components(path).any(|part| part == "..")
 }
 
+/// Whether, read as a relative path, it ever rises above its start.
+pub fn climbs_out(path: &str) -> bool {
+    components(path).try_fold(0_usize, |depth, part| if part == ".." { depth.checked_sub(1) } else { Some(depth + 1) }).is_none()
+}
+
 pub fn join(base: &str, path: &str) -> String {
     if is_absolute(path) { path.to_owned() } else { format!("{}/{path}", base.trim_end_matches(SEPARATORS)) }
 }

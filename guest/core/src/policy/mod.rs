@@ -133,17 +133,22 @@ impl<'a> View<'a> {
             Rule::Banned
         } else if traits.disabled {
             Rule::DisabledInSettings
-        } else if self.global.disabled.contains(&tool.name) {
+        } else if self.global.disables(tool) {
             Rule::DisabledGlobally
         } else if self.is_held(tool) {
             Rule::Held
         } else if self.guest() && tool.off_for_guests(self.state) {
             Rule::Guest
         } else {
-            let rule = self.switched(self.scope.switches, tool).unwrap_or_else(|| self.by_default(tool, traits));
+            let rule = self.in_scope(tool);
             let restrictions = self.conversations.iter().filter_map(|layer| self.switched(layer.switches, tool));
             [rule].into_iter().chain(restrictions).find(|rule| !rule.is_on()).unwrap_or(rule)
         }
+    }
+
+    /// What the scope's switches, or else the defaults, say.
+    fn in_scope(&self, tool: &'a Tool) -> Rule<'a> {
+        self.switched(self.scope.switches, tool).unwrap_or_else(|| self.by_default(tool, tool.traits(self.state)))
     }
 
     fn within_ceiling(&self, tool: &Tool) -> bool {

@@ -43,7 +43,8 @@ impl Tool {
             banned: self.named_by(&settings.ban.deny),
             disabled: self.named_by(&settings.disabled),
             starts_off: settings.start_off.matches(&self.source),
-            direct: self.named_by(&settings.direct),
+            // Only a full name widens, so that a server cannot name its way in.
+            direct: settings.direct.matches(&self.name),
             needs_approval: self.named_by(&settings.ask.tools) || (settings.ask.destructive && self.hints("destructiveHint")),
             off_for_guests: None,
         }

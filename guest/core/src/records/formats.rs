@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use serde::{Deserialize, Serialize};
 
 use super::Record;
-use crate::{api, text};
+use crate::{api, catalog::Tool, text};
 
 pub const GLOBAL_KEY: &str = "global";
 pub const TEMPLATES_KEY: &str = "templates";
@@ -34,12 +34,20 @@ pub type Approvals = BTreeMap<String, String>;
 #[derive(Clone, Default, Deserialize, PartialEq, Serialize)]
 pub struct Global {
     pub disabled: BTreeSet<String>,
+    /// Their tools are all disabled, future ones too.
+    pub disabled_sources: BTreeSet<String>,
     /// Copied once into each new session.
     pub defaults: Template,
     pub last_mode: Option<Mode>,
     pub user_groups: BTreeMap<String, Selection>,
     pub approvals: Approvals,
     pub notices: Notices,
+}
+
+impl Global {
+    pub fn disables(&self, tool: &Tool) -> bool {
+        self.disabled.contains(&tool.name) || self.disabled_sources.contains(&tool.source)
+    }
 }
 
 /// `session/<id>`: one session's switches.
