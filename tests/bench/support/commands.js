@@ -1,0 +1,17 @@
+// The binary's commands that run to an end.
+import { parseLines } from "./data.js";
+
+/** Its standard output. It throws if the command fails. */
+export async function output(box, args, options) {
+  const { code, stdout, stderr } = await box.run(args, options);
+  if (code !== 0) throw new Error(`toolgate ${args.join(" ")} ended with ${code}: ${stderr}`);
+  return stdout;
+}
+
+/** `{hits, micros}` for each query. It throws rather than fall back from a model that failed. */
+export async function rank(box, { toolsFile, queriesFile }, options) {
+  const args = ["search", "--catalog", toolsFile, "--queries", queriesFile, "--limit", "10", "--json"];
+  const { code, stdout, stderr } = await box.run(args, options);
+  if (code !== 0 || stderr.includes("without the model")) throw new Error(`toolgate could not search ${toolsFile}: ${stderr}`);
+  return parseLines(stdout);
+}
