@@ -1,0 +1,105 @@
+// A config that is missing or wrong is named with its file, line and cause.
+import assert from "node:assert/strict";
+import path from "node:path";
+import { test } from "node:test";
+import { scratch } from "../support/scratch.js";
+import { assertIncludes, catalog, overview, reporter, servers, warned } from "./support.js";
+
+async function failure(box, ...args) {
+  const { code, stdout, stderr } = await box.run(args);
+  assert.deepEqual({ code, stdout }, { code: 1, stdout: "" }, stderr);
+  return stderr;
+}
+
+test("with no config, the message gives its path and both ways to get one", async (t) => {
+  const box = scratch(t);
+  for (const command of [["serve"], ["doctor"], ["search", "a"], ["call", "a"]]) assertIncludes(await failure(box, ...command), box.configFile, "toolgate setup", "--config");
+});
+
+test("a named config that is missing, or a folder, is an error", async (t) => {
+  const box = scratch(t);
+  assertIncludes(await failure(box, "serve", "--config", "nothing.json"), path.join(box.workspace, "nothing.json"), "No such file");
+  assertIncludes(await failure(box, "tools", "--config", box.home), box.home, "directory");
+});
+
+const MALFORMED = [
+  ["an empty file", "c.json", " \n", 1, /empty/],
+  ["a missing comma", "c.json", '{"mcpServers": {\n"a": {"command": "x"}\n"b": {"command": "hunter2"}}}', "[23]", /comma/i],
+  ["an unclosed string", "c.json", '{"mcpServers": {\r\n"a": {\r\n"command": "hunter2}}}', 3, /string/i],
+  ["a single backslash", "c.json", '{"mcpServers": {\n"a": {"command": "C:\\Programs\\hunter2"}}}', 2, /escape/i],
+  ["curly quotes", "c.json", '{"mcpServers": {\n"a": {"command": “hunter2”}}}', 2, /unexpected/i],
+  ["a second object", "c.json", '{"mcpServers": {}}\n{"mcpServers": {}}', 2, /more than one/i],
+  ["a list at the top", "c.json", "[]", 1, /object/],
+  ["a list of servers", "c.json", '{\n"mcpServers": [{"command": "hunter2"}]}', 2, /mcpServers must be an object/],
+  ["an unquoted TOML string", "c.toml", '[mcp_servers.a]\r\ncommand = "x"\r\nenv = { KEY = hunter2 }', 3, /quot/],
+  ["a repeated TOML table", "c.toml", "[mcp_servers.a]\n[mcp_servers.a]\n", 2, /duplicate/],
+  ["a host setting of the wrong type", "c.json", '{"toolgate": {\n"callTimeoutMs": "soon"}}', 2, /callTimeoutMs/],
+  ["a nested host setting out of range", "c.json", '{"toolgate": {"http": {\n\n"requestsPerSecond": 0}}}', 3, /http\.requestsPerSecond/],
+  ["a component setting of the wrong type", "c.json", '{"toolgate": {\n"ban": {"deny": "erase"}}}', 2, /ban\.deny/],
+  ["a component setting out of range", "c.json", '{"toolgate": {\n\n"maxResults": 0}}', 3, /maxResults.* 1 to 1000/],
+  ["settings that are no object", "c.json", '{"mcpServers": {},\n"toolgate": []}', 2, /toolgate.* object/],
+];
+for (const [what, name, text, line, cause] of MALFORMED) {
+  test(`the error for ${what} gives the line, and does not quote it`, async (t) => {
+    const box = scratch(t);
+    const file = box.write(name, text);
+    const [, message] = (await failure(box, "serve", "--config", file)).split(file);
+    assert.match(message, cause);
+    assert.match(message, new RegExp(`^, line ${line}\\b`));
+    assert.doesNotMatch(message, /hunter2/);
+  });
+}
+
+test("UTF-16 is read, and a legacy encoding is refused", async (t) => {
+  const text = JSON.stringify({ mcpServers: { a: reporter({}, "café") } });
+  const box = scratch(t, Buffer.from(`\ufeff${text}`, "utf16le"));
+  assert.deepEqual(JSON.parse((await box.run(["call", "a__report"])).stdout).args, ["café"]);
+  box.configure(Buffer.from(text, "latin1"));
+  assertIncludes(await failure(box, "serve"), box.configFile, "UTF-8");
+});
+
+test("a wrong entry costs only its own tools, and is named with its line", async (t) => {
+  const wrong = {
+    empty: [{}, "neither a command nor a url"],
+    text: ["npx server", "neither a command nor a url"],
+    args: [reporter({ args: "-y server" }), "args must be a list"],
+    env: [reporter({ env: ["A=1"] }), "env must be an object"],
+    url: [{ url: "example.com/mcp" }, "url is invalid"],
+    file: [reporter({ envFile: "missing.env" }), "missing.env"],
+  };
+  const lines = Object.entries(wrong).map(([name, [entry]]) => `"bad-${name}": ${JSON.stringify(entry)},\n`);
+  const box = scratch(t, `{"mcpServers": {\n${lines.join("")}"good": ${JSON.stringify(reporter())}}}`);
+  const gateway = await box.connect();
+  assert.deepEqual(await servers(gateway), ["good"]);
+  const text = await overview(gateway);
+  Object.entries(wrong).forEach(([name, [, cause]], index) => assert.match(text, new RegExp(`bad-${name}: .*config.json, line ${index + 2}: .*${cause}`)));
+});
+
+test("a restriction that cannot be understood does not leave the server open", async (t) => {
+  const entries = {
+    good: reporter(),
+    disabled: reporter({ disabled: "yes" }),
+    enabled: reporter({ enabled: 0 }),
+    included: reporter({ includeTools: { report: true } }),
+    excluded: reporter({ excludeTools: [{ name: "erase" }] }),
+    asked: reporter({ askTools: true }),
+  };
+  assert.deepEqual(await servers(await scratch(t, { mcpServers: entries }).connect()), ["good"]);
+});
+
+test("a timeout that is no number is named", async (t) => {
+  const box = scratch(t, { mcpServers: { a: reporter({ timeout: "30s" }) } });
+  assert.match((await box.run(["doctor"])).stdout, /a: .*timeout/);
+});
+
+test("unknown settings are named, and the rest apply", async (t) => {
+  const toolgate = { maxResult: 1, ban: { deny: ["erase"], hidden: true }, http: { port: 1 } };
+  const gateway = await scratch(t, { mcpServers: { a: reporter() }, toolgate }).connect();
+  assert.ok(!(await catalog(gateway)).a.includes("erase"));
+  for (const name of ["maxResult", "ban.hidden", "http.port"]) assert.ok(await warned(gateway, new RegExp(`Unknown settings.*${name}`)));
+});
+
+test("a file with no list of servers gets a warning", async (t) => {
+  const gateway = await scratch(t, { mcpservers: { a: reporter() } }).connect();
+  assert.ok(await warned(gateway, /lists no servers.*"mcpServers"/));
+});
