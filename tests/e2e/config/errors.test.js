@@ -1,8 +1,9 @@
 // A config that is missing or wrong is named with its file, line and cause.
 import assert from "node:assert/strict";
+import fs from "node:fs";
 import path from "node:path";
 import { test } from "node:test";
-import { scratch } from "../support/scratch.js";
+import { ROOT, scratch } from "../support/scratch.js";
 import { assertIncludes, catalog, overview, reporter, servers, warned } from "./support.js";
 
 async function failure(box, ...args) {
@@ -102,4 +103,22 @@ test("unknown settings are named, and the rest apply", async (t) => {
 test("a file with no list of servers gets a warning", async (t) => {
   const gateway = await scratch(t, { mcpservers: { a: reporter() } }).connect();
   assert.ok(await warned(gateway, /lists no servers.*"mcpServers"/));
+});
+
+test("a list of names says which servers are missing from it", async (t) => {
+  const gateway = await scratch(t, { mcpServers: { broken: {} } }).connect();
+  assert.match(await gateway.find({ detail: "name" }), /broken.*neither a command nor a url/);
+});
+
+test("every setting in the manual is known, and takes the default that it gives", async (t) => {
+  const manual = fs.readFileSync(path.join(ROOT, "docs/configuration.md"), "utf8").split("\n## Settings\n")[1];
+  const toolgate = {};
+  for (const [, name, value = "null"] of manual.matchAll(/^\| `([\w.]+)` \| (?:`(.*?)`|[^|]*) \|/gm)) {
+    const [outer, inner] = name.split(".");
+    toolgate[outer] = inner ? { ...toolgate[outer], [inner]: JSON.parse(value) } : JSON.parse(value);
+  }
+  assert.equal(toolgate.program.timeoutMs, 120_000);
+  const { code, stdout, stderr } = await scratch(t, { mcpServers: {}, toolgate }).run(["doctor"]);
+  assert.equal(code, 0, stderr);
+  assert.doesNotMatch(stdout, /^note/m);
 });
