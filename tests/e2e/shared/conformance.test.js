@@ -18,8 +18,9 @@ const REVISIONS = [
 const HASTY = "server-stateless";
 const HASTY_RETRIES = 5;
 
+/** The server has a short name, since long tool names are shortened when listed. */
 async function switchedOff(t, era) {
-  const box = scratch(t, { mcpServers: { fixture: fixture("conformance-server.js", era) }, toolgate: { searchWaitMs: 60_000 } });
+  const box = scratch(t, { mcpServers: { fx: fixture("conformance-server.js", era) }, toolgate: { searchWaitMs: 60_000 } });
   assert.equal((await box.run(["tools", "--session", "suite", "gateway", "off"])).code, 0);
   const gateway = await serve(box, ["--session", "suite"]);
   assert.equal((await gateway.call(undefined, "test_simple_text")).isError ?? false, false);
@@ -63,7 +64,7 @@ for (const { revision, era, scenarios } of REVISIONS) {
       const tools = (await client.listTools()).tools.filter(({ name }) => name.startsWith(prefix));
       return Object.fromEntries(tools.map(({ name, inputSchema }) => [name.slice(prefix.length), inputSchema]));
     };
-    const listed = await schemas((await gateway.connect(era)).client, "fixture__");
+    const listed = await schemas((await gateway.connect(era)).client, "fx__");
     assert.equal(listed.json_schema_2020_12_tool.$defs.address.$anchor, "addressDef");
     assert.deepEqual(listed, await schemas(direct, ""));
   });
