@@ -1,0 +1,200 @@
+import assert from "node:assert/strict";
+import fs from "node:fs";
+import path from "node:path";
+import { DatabaseSync } from "node:sqlite";
+import { test } from "node:test";
+import { until } from "../support/scratch.js";
+import { complaint, output, refused, start, succeeded, tools, toolsData, withApp } from "../support/user.js";
+
+const stateFile = (box) => path.join(box.own, "state.db");
+
+function inStore(box, use) {
+  const database = new DatabaseSync(stateFile(box), { timeout: 60_000 });
+  try {
+    return use(database);
+  } finally {
+    database.close();
+  }
+}
+
+const record = (box, key) => inStore(box, (database) => Buffer.from(database.prepare("SELECT value FROM records WHERE key = ?").get(key).value));
+
+/** Writes as another process would, so that running gateways notice. */
+const overwrite = (box, key, value) =>
+  inStore(box, (database) => {
+    database.exec("BEGIN IMMEDIATE; UPDATE counter SET revision = revision + 1");
+    database.prepare("INSERT OR REPLACE INTO records SELECT ?, revision, ? FROM counter").run(key, value);
+    database.exec("COMMIT");
+  });
+
+/** A record starts with its format, and ends with a CRC-32C. */
+function inNewerFormat(bytes) {
+  const newer = Buffer.from(bytes).fill(99, 0, 1);
+  let crc = ~0;
+  for (const byte of newer.subarray(0, -4)) {
+    crc ^= byte;
+    for (let bit = 0; bit < 8; bit++) crc = (crc >>> 1) ^ (crc & 1 ? 0x82f63b78 : 0);
+  }
+  newer.writeInt32LE(~crc, newer.length - 4);
+  return newer;
+}
+
+const withFlippedBit = (bytes) => Buffer.from(bytes.map((byte, at) => (at === 2 ? byte ^ 1 : byte)));
+
+/** The session `work`, which has `deploy` off, while `erase` is off for all. */
+async function restricted(t) {
+  const { box, app } = await withApp(t, ["deploy", "erase", "status"]);
+  const connect = (...args) => box.connect({ args: ["--session", "work", ...args] });
+  const gateway = await connect();
+  await tools(box, "off", "deploy");
+  await tools(box, "global", "off", "erase");
+  return { box, app, connect, gateway };
+}
+
+for (const key of ["session/work", "global"]) {
+  for (const [name, spoil, report] of [
+    ["damaged", withFlippedBit, /is damaged and was left untouched/],
+    ["newer", inNewerFormat, /newer toolgate and was left untouched/],
+  ]) {
+    test(`a ${name} record ${key} denies calls, is reported, and is left untouched`, async (t) => {
+      const { box, app, connect, gateway } = await restricted(t);
+      const good = record(box, key);
+      overwrite(box, key, spoil(good));
+      const later = await connect();
+      for (const each of [gateway, later]) {
+        for (const name of ["deploy", "erase", "status"]) refused(await each.call(name), report);
+        refused(await each.client.callTool({ name: "app__deploy", arguments: {} }), report);
+      }
+      for (const words of [["list"], ["on", "deploy"], ["global", "on", "erase"], ["reset"]]) assert.match(await complaint(box, ["tools", ...words]), report);
+      if (name === "newer") await box.run(["tools", "repair"]);
+      assert.deepEqual([record(box, key), app.called()], [spoil(good), []]);
+
+      overwrite(box, key, good);
+      for (const each of [gateway, later]) {
+        succeeded(await each.call("status"));
+        refused(await each.call("deploy"), /switched off/);
+      }
+    });
+  }
+}
+
+test("repair sets a damaged record aside, and touches no other", async (t) => {
+  const { box, gateway } = await restricted(t);
+  const damaged = withFlippedBit(record(box, "session/work"));
+  overwrite(box, "session/work", damaged);
+  assert.match(await tools(box, "repair"), /session\/work[^]*no longer restricted/);
+  const { key } = inStore(box, (database) => database.prepare("SELECT key FROM records WHERE key LIKE 'damaged/%'").get());
+  assert.deepEqual(record(box, key), damaged);
+  succeeded(await gateway.call("deploy"));
+  refused(await gateway.call("erase"), /global on/);
+});
+
+for (const [name, spoil, report] of [
+  ["is not a database", (box) => box.write(stateFile(box), "some other file ".repeat(500)), /not a database/],
+  ["is cut short", (box) => fs.truncateSync(stateFile(box), 4096), /malformed/],
+  ["has a newer format", (box) => inStore(box, (database) => database.exec("PRAGMA user_version = 99")), /newer toolgate/],
+]) {
+  test(`a state file that ${name} is reported, and left untouched`, async (t) => {
+    const { box, app } = await withApp(t, ["deploy"]);
+    await tools(box, "--session", "work", "off", "deploy");
+    inStore(box, (database) => database.exec("PRAGMA wal_checkpoint(TRUNCATE)"));
+    spoil(box);
+    const before = fs.readFileSync(stateFile(box));
+    for (const args of [["serve"], ["tools", "--session", "work", "on", "deploy"], ["call", "deploy"], ["sessions"], ["state", "export"]]) {
+      const message = await complaint(box, args);
+      assert.match(message, report);
+      assert.match(message, /state\.db/);
+    }
+    assert.ok(fs.readFileSync(stateFile(box)).equals(before));
+    assert.deepEqual(app.called(), []);
+  });
+}
+
+test("a write that fails is said, and changes nothing", async (t) => {
+  const { box, gateway } = await restricted(t);
+  succeeded(await gateway.call("status"));
+  inStore(box, (database) => database.exec("CREATE TRIGGER full BEFORE INSERT ON records BEGIN SELECT RAISE(ABORT, 'the disk is full'); END"));
+  assert.match(await complaint(box, ["tools", "off", "status"]), /the disk is full/);
+  succeeded(await gateway.call("status"));
+  refused(await gateway.call("deploy"), /switched off/);
+  await until(() => /not logged.*the disk is full/.test(gateway.stderr()));
+
+  inStore(box, (database) => database.exec("DROP TRIGGER full"));
+  await tools(box, "off", "status");
+  refused(await gateway.call("status"), /switched off/);
+});
+
+test("8 processes making 1,000 changes, some killed midway, lose no acknowledged change", async (t) => {
+  const names = Array.from({ length: 1000 }, (_, at) => `app__job_${at}`);
+  const { box } = await withApp(t, names.map((name) => name.slice("app__".length)));
+  const gateway = await box.connect({ args: ["--session", "work"] });
+  await until(async () => (await toolsData(box, "list")).tools.length > 0);
+
+  async function openPanel() {
+    const panel = start(box, ["panel", "--no-open"]);
+    const url = new URL(await until(() => panel.lines[0]));
+    const headers = { authorization: `Bearer ${url.searchParams.get("token")}` };
+    const request = (body) => fetch(new URL("api/request", url), { method: "POST", headers, body: JSON.stringify({ session: "work", body }) });
+    return { child: panel.child, request };
+  }
+
+  // All change one record, which is the worst case for compare-and-swap.
+  const [acknowledged, inDoubt] = [new Set(), new Set()];
+  async function work(panel, worker) {
+    for (const [at, name] of names.filter((_, at) => at % 8 === worker).entries()) {
+      const isKilled = worker % 2 === 1 && at === 15 * worker;
+      const reply = panel.request({ op: "command", words: ["off", name] });
+      if (isKilled) setTimeout((child) => child.kill("SIGKILL"), 2 * worker, panel.child);
+      const response = await (isKilled ? reply.catch(() => {}) : reply);
+      if (response) assert.equal(response.status, 200, await response.text().catch(String));
+      (response ? acknowledged : inDoubt).add(name);
+      if (isKilled) panel = await openPanel();
+    }
+  }
+  await Promise.all((await Promise.all(Array.from({ length: 8 }, openPanel))).map(work));
+
+  assert.ok(acknowledged.size >= 996);
+  const { data } = await (await (await openPanel()).request({ op: "list", limit: 1000 })).json();
+  assert.equal(data.tools.length, 1000);
+  assert.deepEqual(data.tools.filter(({ name, on }) => on && !inDoubt.has(name)), []);
+  assert.deepEqual(((await gateway.find({ detail: "name" })).match(/^app__job_\d+$/gm) ?? []).filter((name) => !inDoubt.has(name)), []);
+  assert.equal(inStore(box, (database) => database.prepare("PRAGMA integrity_check").get().integrity_check), "ok");
+});
+
+test("export and import", async (t) => {
+  const { box, connect, gateway } = await restricted(t);
+  await tools(box, "save", "careful");
+  await gateway.client.close();
+  const [backup, other] = ["backup.json", "other.db"].map((name) => path.join(box.root, name));
+  const importing = (file, ...args) => ["--state", other, "state", "import", file, ...args];
+  await output(box, ["state", "export", backup]);
+
+  await t.test("carry switches and templates to another store", async () => {
+    await output(box, importing(backup));
+    assert.equal(await output(box, ["--state", other, "state", "export"]), fs.readFileSync(backup, "utf8"));
+    assert.match(await output(box, importing(backup)), /Imported 0 records/);
+    assert.match(await output(box, ["--state", other, "tools", "templates"]), /careful/);
+  });
+
+  const moved = await connect("--state", other);
+  await t.test("overwrite only with --replace, which binds a running gateway", async () => {
+    refused(await moved.call("deploy"), /switched off/);
+    refused(await moved.call("erase"), /global on/);
+    await output(box, ["--state", other, "tools", "on", "deploy"]);
+    assert.match(await complaint(box, importing(backup)), /nothing was imported.*--replace/);
+    succeeded(await moved.call("deploy"));
+    await output(box, importing(backup, "--replace"));
+    refused(await moved.call("deploy"), /switched off/);
+  });
+
+  await t.test("take nothing from a file that is wrong in any part", async () => {
+    for (const [content, cause] of [
+      ["not JSON", /not an export/],
+      [{ toolgateState: 2, records: { first: "00" } }, /newer toolgate/],
+      [{ toolgateState: 1, records: { first: "00", second: "not hex" } }, /second is damaged/],
+    ]) {
+      assert.match(await complaint(box, importing(box.write("wrong.json", content))), cause);
+    }
+    assert.doesNotMatch(await output(box, ["--state", other, "state", "export"]), /"first"/);
+  });
+});
