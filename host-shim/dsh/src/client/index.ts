@@ -12,14 +12,19 @@ const BRAND = {
   "--toolgate-accent": "var(--dsw-alias-state-business-primary)",
   "--toolgate-font": "var(--dsw-font-family)",
 };
-const INLINE = { ...BRAND, display: "inline-flex", alignItems: "center" };
-const FILLING = { ...BRAND, flex: 1, height: "100%", minHeight: 0 };
+const INLINE = { style: { ...BRAND, display: "inline-flex", alignItems: "center" } };
+const FILLING = { style: { ...BRAND, flex: 1, height: "100%", minHeight: 0 } };
+/** With this attribute, DSH gives a tab a fixed height and floats the composer over its foot. */
+const TAB = {
+  "data-conversation-composer-overlay": "",
+  style: { ...FILLING.style, boxSizing: "border-box", paddingBottom: "var(--dsh-composer-height, 152px)" },
+};
 
-const PLACES: [slot: string, view: View, style: object][] = [
+const PLACES: [slot: string, view: View, attributes: object][] = [
   ["conversation.session.header.actions", "chip", INLINE],
   ["conversation.input.left", "picker", INLINE],
   ["conversation.composer.dock", "mode", INLINE],
-  ["conversation.view", "toolbox", FILLING],
+  ["conversation.view", "toolbox", TAB],
   ["settings.section", "settings", FILLING],
 ];
 
@@ -27,12 +32,12 @@ export const inject = ["slots", "connection"];
 
 export function apply(ctx: ClientContext): void {
   const transport = createTransport(ctx);
-  for (const [name, view, style] of PLACES) {
+  for (const [name, view, attributes] of PLACES) {
     const label = (): string => {
       const words = { en, zh }[languageOf(ctx)];
       return view === "toolbox" ? words.pages.toolbox : words.tools;
     };
-    const component = hostView(ctx, transport, view, style);
+    const component = hostView(ctx, transport, view, attributes);
     ctx.slots.inject(name, () => ctx.slots.register({ name, id: "toolgate", order: ORDER, label }, component));
   }
 }

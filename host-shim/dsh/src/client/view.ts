@@ -13,7 +13,7 @@ export function hostView(
   ctx: ClientContext,
   transport: Transport,
   view: View,
-  style: object,
+  attributes: object,
 ): ComponentType<SlotProps> {
   const appearance = (): Pick<MountOptions, "language" | "theme"> => {
     return { language: languageOf(ctx), theme: ctx.get("theme")?.getTheme().active.colorScheme };
@@ -32,6 +32,6 @@ export function hostView(
         mounted.unmount();
       };
     }, [sessionId]);
-    return createElement("div", { ref: element, style, "data-toolgate": view });
+    return createElement("div", { ...attributes, ref: element, "data-toolgate": view });
   };
 }

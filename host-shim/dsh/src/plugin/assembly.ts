@@ -6,13 +6,17 @@ import { type AssembleContext, type Assembly, type SystemPrompt, wrapMethod } fr
 import { Judge } from "./judge.ts";
 import type { Plugin } from "./plugin.ts";
 import type { Routes } from "./routes.ts";
-import { dropHiddenProse } from "./sections.ts";
+import { type Prose, sortProse } from "./sections.ts";
 import type { Skills } from "./skills.ts";
 
 const SECTION = { name: "toolgate", order: 700, text: "" };
 
 /** Undefined if hiding tools would leave no way to call them. */
-function narrow(assembly: Assembly, toolset: Toolset, view: View | undefined): Assembly | undefined {
+function narrow(
+  assembly: Assembly,
+  toolset: Toolset,
+  view: View | undefined,
+): { narrowed: Assembly; dropped: Prose[] } | undefined {
   const metaTools = toolset.metaTools.map(({ name }) => name);
   // DSH's code mode, and a sub-agent's list of allowed tools, leave the meta-tools out.
   const offered = new Set(assembly.tools.map(({ name }) => name));
@@ -21,14 +25,13 @@ function narrow(assembly: Assembly, toolset: Toolset, view: View | undefined): A
   const listed = new Set([...metaTools, ...toolset.tools.map(({ name }) => name)]);
   // A sub-agent's own tools are how it hands back its result, and only their prose tells it to.
   const described = new Set([...listed, ...(toolset.gateway ? (view?.personal ?? []) : [])]);
-  const sections = dropHiddenProse(assembly.sections, new Set(view?.schemas.keys()), described, !toolset.gateway);
-  return {
+  const { kept, dropped } = sortProse(assembly.sections, new Set(view?.schemas.keys()), described, !toolset.gateway);
+  const narrowed = {
     ...assembly,
     tools: assembly.tools.filter(({ name }) => listed.has(name)),
-    sections: sections.map((section) =>
-      section.name === SECTION.name ? { ...section, text: toolset.prompt } : section,
-    ),
+    sections: kept.map((section) => (section.name === SECTION.name ? { ...section, text: toolset.prompt } : section)),
   };
+  return { narrowed, dropped };
 }
 
 /** `ready` settles when the configured component and the meta-tools are in place. */
@@ -47,7 +50,9 @@ export function installAssembly(plugin: Plugin, skills: Skills, routes: Routes, 
       await skills.read(session);
       await judge.consider(agent, assembly.variables, signal);
       const toolset = gateway.assemble(sessions.current(agent).id);
-      narrowed = narrow(assembly, toolset, catalog.view(session.id));
+      const result = narrow(assembly, toolset, catalog.view(session.id));
+      if (result && toolset.gateway) catalog.advise(session.id, result.dropped);
+      narrowed = result?.narrowed;
       await skills.hide(agent, toolset.hiddenSkills);
     } catch (error) {
       reporter.warnOf("filter-unavailable", messageOf(error));

@@ -24,7 +24,7 @@ export class Attribution {
           "register",
           (register) =>
             function (this: Partial<Tools>, definition) {
-              const dispose = register.call(this, definition);
+              const dispose = register.bind(this)(definition);
               if (this.ctx?.fiber) note(definition, this.ctx.fiber);
               return dispose;
             },

@@ -4,6 +4,7 @@ import type { Event, Gateway, Source, Tool } from "../loader/index.ts";
 import type { Attribution } from "./attribution.ts";
 import type { Context, ToolSchema } from "./dsh.ts";
 import type { Reporter } from "./reporter.ts";
+import type { Prose } from "./sections.ts";
 import { Sources } from "./sources.ts";
 
 /** One session's tools, as DSH last showed them. */
@@ -16,6 +17,8 @@ export interface View {
 interface SentView extends View {
   generation: number;
   toolSet?: object;
+  /** The id of each tool's source. */
+  sourceIds: Map<string, string>;
   /** What the component holds as this session's own. */
   own: Map<string, Tool>;
 }
@@ -84,6 +87,7 @@ export class Catalog {
     const view: SentView = {
       schemas: new Map(visible.map((schema) => [schema.name, schema])),
       personal: new Set(visible.map(({ name }) => name).filter((name) => inherited?.has(name) === false)),
+      sourceIds: new Map(),
       own: new Map(),
       generation: this.generation,
       toolSet,
@@ -93,6 +97,7 @@ export class Catalog {
     for (const { name, description, parameters } of visible) {
       const { source, alias } = sources.originOf(name, this.#attribution.registrarOf(tools, name, scope));
       seenSources.set(source.id, source);
+      view.sourceIds.set(name, source.id);
       const inputSchema = JSON.stringify(parameters ?? {});
       const tool: Tool = { key: { name }, source: source.id, alias, description: description ?? "", inputSchema };
       if (view.personal.has(name) || !this.#share(session, tool, events)) {
@@ -102,14 +107,31 @@ export class Catalog {
       }
     }
     for (const source of seenSources.values()) {
-      if (!isDeepStrictEqual(this.#sources.get(source.id), source)) events.push({ tag: "source-set", val: source });
-      this.#sources.set(source.id, source);
+      events.push(...this.#setSource({ ...source, instructions: this.#sources.get(source.id)?.instructions }));
     }
     this.#replace(session, view, events);
   }
 
+  /** Makes the prose that left the prompt its source's instructions, which `find_tools` gives with the tools. */
+  advise(session: string, dropped: Prose[]): void {
+    const sourceIds = this.#views.get(session)?.sourceIds;
+    const events = [...Map.groupBy(dropped, ({ tools: [tool = ""] }) => sourceIds?.get(tool))].flatMap(
+      ([id, prose]) => {
+        const source = this.#sources.get(id ?? "");
+        return source ? this.#setSource({ ...source, instructions: prose.map(({ text }) => text).join("\n") }) : [];
+      },
+    );
+    this.#send(events);
+  }
+
   forget(session: string): void {
     this.#replace(session, undefined, []);
+  }
+
+  #setSource(source: Source): Event[] {
+    if (isDeepStrictEqual(this.#sources.get(source.id), source)) return [];
+    this.#sources.set(source.id, source);
+    return [{ tag: "source-set", val: source }];
   }
 
   /** False if another session has a different tool of this name. */

@@ -101,6 +101,10 @@ test("the toolbox tab shows tools by source, and switches them", async () => {
   await view("toolbox").getByRole("searchbox").fill("glob");
   await view("toolbox").getByRole("switch", { name: "glob", exact: true }).click();
   await until("the switch", async () => (await (await current()).off()).includes("glob"));
+  await view("toolbox").getByRole("button", { name: "What the model sees" }).click();
+  await view("toolbox").getByRole("searchbox").fill("read a file");
+  await view("toolbox").getByText("file_path").first().waitFor();
+  await shoot("preview");
   await page.getByRole("tab", { name: "Chat" }).click();
   assert.match((await turn([call("glob", { pattern: "*" })])).result(0), /^Error/);
 });

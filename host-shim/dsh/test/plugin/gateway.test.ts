@@ -20,7 +20,7 @@ const home = new Home(model, [
     ban: { deny: ["ask_user_question", "is_banned"], maxHideAttempts: 5 },
     ask: { tools: ["needs_consent"] },
     holdChangedTools: true,
-    program: { memoryMb: 64 },
+    program: { memoryMb: 64, cpuMs: 600_000 },
   }),
 ]);
 const web = await Web.start(home);
@@ -38,6 +38,11 @@ describe("the request", () => {
     assert.deepEqual(turn.tools, META_TOOLS);
     assert.match(turn.system, /find_tools/);
     assert.doesNotMatch(turn.system, /\b(bash|glob|grep|web_search|job_output)\b/);
+  });
+
+  test("the prose that leaves the prompt comes with its tool's schema", async () => {
+    const turn = await (await web.newSession()).turn(find({ names: ["glob"] }));
+    assert.match(turn.result(0), /Use the glob tool/);
   });
 
   test("stays byte-identical across a switch, a new tool and another session", async () => {
