@@ -92,6 +92,28 @@ test("a changed definition is shown as a diff, hidden characters too, and held u
   assert.match((await model.call("web__fetch")).text, /ran fetch/);
 });
 
+test("a definition that changes again after its diff was shown is not accepted", async (t) => {
+  const { page } = await start(t, "twice", "activity");
+  const redefine = (description) => world.gate.define("web", [RENDER, { name: "fetch", description }]);
+  const change = page.getByRole("article", { name: "web__fetch" });
+  await redefine("Second wording.");
+  await shows(change.locator("ins"), /Second wording/);
+
+  const release = Promise.withResolvers();
+  await page.route("**/api/request", async (route) => {
+    if (route.request().postDataJSON().body.words?.[0] === "accept") await release.promise;
+    await route.continue();
+  });
+  await button(change, "Accept").click();
+  await redefine("Third wording.");
+  await shows(change.locator("ins"), /Third wording/);
+  release.resolve();
+  await shows(page.getByRole("alert"), /The change failed/);
+
+  await button(change, "Accept").click();
+  await change.waitFor({ state: "detached" });
+});
+
 test("the token chart follows the switches", async (t) => {
   const { page } = await start(t, "chart", "activity");
   const tokens = async () => {

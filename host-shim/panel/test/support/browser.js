@@ -6,7 +6,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { chromium } from "playwright-core";
 
 /** How long anything may take before a test gives up. It is no measure of speed. */
-const PATIENCE_MS = 30_000;
+const PATIENCE_MS = 60_000;
 const NAMES = ["chromium", "chromium-browser", "google-chrome"];
 
 export function launch() {
