@@ -60,7 +60,12 @@ impl Tool {
 
     /// Whether a list that restricts tools names this one. A bare name counts, so that it errs towards restricting.
     pub fn named_by(&self, patterns: &Patterns) -> bool {
-        patterns.matches(&self.name) || self.alias.as_deref().is_some_and(|alias| patterns.matches(alias))
+        // Clients write `db.drop` as `db_drop`, and rules that were carried over from them do too.
+        let is_odd = |c: char| c.is_ascii_punctuation() && c != '_' && c != '-' || c == ' ';
+        let respelt = self.alias.iter().filter(|alias| alias.contains(is_odd)).map(|alias| alias.replace(is_odd, "_"));
+        patterns.matches(&self.name)
+            || self.alias.as_deref().is_some_and(|alias| patterns.matches(alias))
+            || respelt.into_iter().any(|alias| patterns.matches(&alias) || patterns.matches(&format!("{}__{alias}", self.source)))
     }
 
     /// A name that model APIs accept, if the canonical one is not.

@@ -7,7 +7,7 @@ const MAX_DEPTH: usize = 16;
 
 /// What serde says went wrong, without a position in text that the reader never saw.
 pub fn cause(error: &serde_json::Error) -> String {
-    let message = error.to_string();
+    let message = error.to_string().replace("expected u32", "expected a whole number").replace("expected u64", "expected a whole number");
     crate::text::line(message.rsplit_once(" at line ").map_or(message.as_str(), |(cause, _)| cause), 300)
 }
 

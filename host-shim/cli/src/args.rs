@@ -163,7 +163,7 @@ pub struct Setup {
     #[arg(long, short)]
     pub yes: bool,
     /// Take back the latest setup
-    #[arg(long)]
+    #[arg(long, conflicts_with_all = ["client", "force"])]
     pub undo: bool,
     /// Only this client
     #[arg(long, value_name = "NAME", value_parser = crate::setup::clients::NAMES)]

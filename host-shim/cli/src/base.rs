@@ -2,14 +2,14 @@
 
 use std::{path::PathBuf, sync::Arc};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use toolgate_runtime::{Gateway, Limits};
 
 use crate::{
     components::{Choice, Components},
     config::Config,
     home::Home,
-    store::{self, Fenced, State},
+    store::{self, Fenced, Reach, State},
 };
 
 pub struct Base {
@@ -43,10 +43,10 @@ impl Base {
         state.or(config.settings.state.as_ref().map(beside_config)).unwrap_or_else(|| home.data.join("state.db").display().to_string())
     }
 
-    /// A new pair of instances, which can reach the records of `scope`, or with None, of all sessions.
-    pub fn gateway(&self, scope: Option<String>) -> Result<Gateway> {
-        let store = Arc::new(Fenced { database: self.state.0.clone(), scope });
-        Ok(Gateway::new(self.components.gateway(), store, Limits::default())?)
+    /// A new pair of instances.
+    pub fn gateway(&self, reach: Reach) -> Result<Gateway> {
+        let store = Arc::new(Fenced { database: self.state.0.clone(), reach });
+        Gateway::new(self.components.gateway(), store, Limits::default()).with_context(|| self.components.choice.name())
     }
 
     /// What guest mode keeps tools away from.

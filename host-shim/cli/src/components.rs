@@ -21,6 +21,12 @@ pub struct Choice {
     pub sha256: Option<String>,
 }
 
+impl Choice {
+    pub fn name(&self) -> String {
+        self.file.as_ref().map_or("the embedded component".to_owned(), |file| file.display().to_string())
+    }
+}
+
 pub struct Components {
     engine: Engine,
     pub choice: Choice,
@@ -48,8 +54,8 @@ fn load(engine: &Engine, bytes: &[u8], sha256: &str) -> Result<Component> {
     Ok(engine.cached(sha256).or_else(compile_elsewhere).map_or_else(|| engine.load(bytes), Ok)?)
 }
 
-fn load_gateway(engine: &Engine, Choice { file, sha256: pin }: &Choice) -> Result<Component> {
-    let name = file.as_ref().map_or("the embedded component".to_owned(), |file| file.display().to_string());
+fn load_gateway(engine: &Engine, choice: &Choice) -> Result<Component> {
+    let (Choice { file, sha256: pin }, name) = (choice, choice.name());
     let read = file.as_ref().map(fs::read).transpose().with_context(|| format!("cannot read {name}"))?;
     let (bytes, sha256) = read.as_deref().map_or((GATEWAY.bytes, GATEWAY.sha256.to_owned()), |bytes| (bytes, util::sha256(bytes)));
     ensure!(pin.as_ref().is_none_or(|pin| pin.trim().eq_ignore_ascii_case(&sha256)), "{name} has the SHA-256 {sha256}, which is not the pinned one");
@@ -72,7 +78,7 @@ impl Components {
         let stamp = self.choice.file.as_deref().and_then(util::stamp);
         if std::mem::replace(&mut *self.stamp.lock(), stamp) != stamp {
             let component = load_gateway(&self.engine, &self.choice)?;
-            adopt(&component)?;
+            adopt(&component).with_context(|| self.choice.name())?;
             *self.gateway.lock() = component;
         }
         Ok(())

@@ -139,7 +139,7 @@ impl Panel {
         let hub = match hubs.remove(&key) {
             Some((hub, _)) => hub,
             None => {
-                let hub = Hub::new(self.base.clone(), Config::load_if_present(key.0.clone(), key.1.clone())?)?;
+                let hub = Hub::new(self.base.clone(), Config::load_if_present(key.0.clone(), key.1.clone())?, store::Reach::All)?;
                 hub.look();
                 hub.keep_up();
                 hub

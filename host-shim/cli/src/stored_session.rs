@@ -36,7 +36,7 @@ pub struct StoredSession {
 
 /// A gateway with settings and no tools, for requests that need no session.
 pub fn bare_gateway(base: &Base, config: &Config) -> Result<Gateway> {
-    let gateway = base.gateway(None)?;
+    let gateway = base.gateway(crate::store::Reach::All)?;
     gateway.apply(vec![Event::Settings(config.rules.clone())])?;
     Ok(gateway)
 }

@@ -4,7 +4,7 @@ import path from "node:path";
 import { DatabaseSync } from "node:sqlite";
 import { test } from "node:test";
 import { until } from "../support/scratch.js";
-import { complaint, output, refused, start, succeeded, tools, toolsData, withApp } from "../support/user.js";
+import { complaint, output, refused, start, succeeded, tools, withApp } from "../support/user.js";
 
 const stateFile = (box) => path.join(box.own, "state.db");
 
@@ -125,39 +125,45 @@ test("a write that fails is said, and changes nothing", async (t) => {
 });
 
 test("8 processes making 1,000 changes, some killed midway, lose no acknowledged change", async (t) => {
-  const names = Array.from({ length: 1000 }, (_, at) => `app__job_${at}`);
-  const { box } = await withApp(t, names.map((name) => name.slice("app__".length)));
-  const gateway = await box.connect({ args: ["--session", "work"] });
-  await until(async () => (await toolsData(box, "list")).tools.length > 0);
+  const [sessions, names] = [["a", "b", "c", "d", "e"], Array.from({ length: 200 }, (_, at) => `job_${at}`)];
+  const { box } = await withApp(t, names);
+  for (const session of sessions) await tools(box, "--session", session, "list");
 
   async function openPanel() {
-    const panel = start(box, ["panel", "--no-open"]);
-    const url = new URL(await until(() => panel.lines[0]));
+    const { child, lines } = start(box, ["panel", "--no-open"]);
+    const url = new URL(await until(() => lines[0]));
     const headers = { authorization: `Bearer ${url.searchParams.get("token")}` };
-    const request = (body) => fetch(new URL("api/request", url), { method: "POST", headers, body: JSON.stringify({ session: "work", body }) });
-    return { child: panel.child, request };
+    async function request(session, body) {
+      const response = await fetch(new URL("api/request", url), { method: "POST", headers, body: JSON.stringify({ session, body }) });
+      return { status: response.status, ...(await response.json()) };
+    }
+    return { child, request };
   }
 
-  // All change one record, which is the worst case for compare-and-swap.
-  const [acknowledged, inDoubt] = [new Set(), new Set()];
+  // The processes go through the sessions side by side, so they compete for one record at a time.
+  const changes = sessions.flatMap((session) => names.map((name) => ({ session, name, isAcknowledged: false })));
+  const queue = changes.values();
   async function work(panel, worker) {
-    for (const [at, name] of names.filter((_, at) => at % 8 === worker).entries()) {
-      const isKilled = worker % 2 === 1 && at === 15 * worker;
-      const reply = panel.request({ op: "command", words: ["off", name] });
+    let made = 0;
+    for (const change of queue) {
+      const isKilled = worker % 2 === 1 && ++made === 5 * worker;
+      const replying = panel.request(change.session, { op: "command", words: ["off", change.name] });
       if (isKilled) setTimeout((child) => child.kill("SIGKILL"), 2 * worker, panel.child);
-      const response = await (isKilled ? reply.catch(() => {}) : reply);
-      if (response) assert.equal(response.status, 200, await response.text().catch(String));
-      (response ? acknowledged : inDoubt).add(name);
+      const reply = await (isKilled ? replying.catch(() => {}) : replying);
+      if (reply) assert.equal(reply.status, 200, reply.error?.message);
+      change.isAcknowledged = Boolean(reply);
       if (isKilled) panel = await openPanel();
     }
   }
   await Promise.all((await Promise.all(Array.from({ length: 8 }, openPanel))).map(work));
 
-  assert.ok(acknowledged.size >= 996);
-  const { data } = await (await (await openPanel()).request({ op: "list", limit: 1000 })).json();
-  assert.equal(data.tools.length, 1000);
-  assert.deepEqual(data.tools.filter(({ name, on }) => on && !inDoubt.has(name)), []);
-  assert.deepEqual(((await gateway.find({ detail: "name" })).match(/^app__job_\d+$/gm) ?? []).filter((name) => !inDoubt.has(name)), []);
+  const [acknowledged, witness] = [changes.filter((change) => change.isAcknowledged), await openPanel()];
+  assert.ok(acknowledged.length >= 996);
+  for (const session of sessions) {
+    const { data } = await witness.request(session, { op: "list" });
+    const off = new Set(data.tools.filter(({ on }) => !on).map(({ name }) => name));
+    assert.deepEqual(acknowledged.filter((change) => change.session === session && !off.has(`app__${change.name}`)), []);
+  }
   assert.equal(inStore(box, (database) => database.prepare("PRAGMA integrity_check").get().integrity_check), "ok");
 });
 

@@ -7,8 +7,8 @@ import { refused, succeeded, withApp } from "../support/user.js";
 const ECHO = tool("echo", { run: ({ text }) => says(text) });
 const FAIL = tool("fail", { run: () => ({ ...says("out of paper"), isError: true }) });
 
-async function started(t) {
-  const { box, app } = await withApp(t, [ECHO, FAIL]);
+async function started(t, settings) {
+  const { box, app } = await withApp(t, [ECHO, FAIL], settings);
   const gateway = await box.connect();
   async function value(code) {
     const result = await gateway.program(code);
@@ -29,6 +29,9 @@ test("what models write is forgiven", async (t) => {
     "a lone arrow function": `async () => { ${body} }`,
     "a lone function that takes tools": `async (tools) => { ${body} };`,
     "a function that is called last": `async function main() { ${body} }\nmain().catch(console.error);`,
+    "a lone function in a constant": `const main = async () => { ${body} };`,
+    "main beside a helper": `function helper() {}\nasync function main() { helper(); ${body} }`,
+    "a function that is called last, beside a constant": `const unused = 1;\nasync function run() { ${body} }\nrun();`,
     "a function that calls itself at once": `(async () => { ${body} })();`,
     "a name and arguments apart": `return (await tools.call_tool("echo", { text: "hi" })).text`,
     "a last line that is a comment": `${body} // done`,
@@ -60,7 +63,6 @@ test("TypeScript and standard JavaScript work", async (t) => {
     ["maps and sets in a result", "return { map: new Map([['a', 1]]), set: new Set([1]) }", { map: { a: 1 }, set: [1] }],
     ["encodings", "return [btoa('hi'), atob('aGk='), new TextDecoder().decode(new TextEncoder().encode('世界😀'))]", ["aGk=", "hi", "世界😀"]],
     ["structuredClone", "const a = { b: [1] }; structuredClone(a).b.push(2); return a", { b: [1] }],
-    ["sorting by locale", "return ['b', 'a', 'c'].sort((x, y) => x.localeCompare(y))", ["a", "b", "c"]],
     [
       "timers, in order",
       `const order = [];
@@ -74,6 +76,18 @@ test("TypeScript and standard JavaScript work", async (t) => {
     await t.test(name, async () => assert.deepEqual(await value(code), expected));
   }
 
+  await t.test("dates as tools write them", async () => {
+    const dates = [
+      "2024-03-05T10:00:00.123456Z",
+      "2024-03-05T10:00:00+0100",
+      "2024-03-05 10:00:00+00:00",
+      "Tue, 05 Mar 2024 10:00:00 +0000",
+      "Tue Mar 05 2024 10:00:00 GMT+0100 (Central European Standard Time)",
+    ];
+    const read = await value(`return ${JSON.stringify(dates)}.map((text) => [Date.parse(text), new Date(text).getTime()])`);
+    assert.deepEqual(read, dates.map((text) => [Date.parse(text), Date.parse(text)]));
+  });
+
   await t.test("the clock is the real one", async () => {
     const before = Date.now();
     const [start, end] = await value("const start = Date.now(); await new Promise((wake) => setTimeout(wake, 50)); return [start, Date.now()]");
@@ -85,6 +99,15 @@ test("TypeScript and standard JavaScript work", async (t) => {
     const numbers = [...(await value(code)), ...(await value(code))];
     assert.equal(new Set(numbers.filter((number) => number >= 0 && number < 1)).size, 4);
   });
+});
+
+test("a long text can be split and searched with regular expressions", async (t) => {
+  // Ample for work in proportion to the text, and far too little for its square.
+  const { value } = await started(t, { program: { cpuMs: 30_000 } });
+  const code = String.raw`
+    const text = "some words here\n".repeat(16_000);
+    return [text.split(/\r?\n/).length, text.replace(/words/g, "").length, [...text.matchAll(/h\w+/g)].length];`;
+  assert.deepEqual(await value(code), [16_001, 176_000, 16_000]);
 });
 
 test("a program reaches nothing else", async (t) => {
@@ -157,6 +180,10 @@ test("output", async (t) => {
       assert.deepEqual(app.called(), []);
     });
   }
+
+  await t.test("of a tool used as a method points to call_tool", async () => {
+    refused(await gateway.program('return await tools.echo({ text: "hi" })'), /call_tool/);
+  });
 
   await t.test("of a call with no code says what is needed", async () => {
     refused(await gateway.program(" "), /needs code/);

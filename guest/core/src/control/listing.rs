@@ -92,6 +92,7 @@ pub fn list(tx: &Transaction, view: &View<'_>, index: &mut Option<Index>, reques
         let info = view.state.catalog.sources.get(id).map(|source| &source.info);
         json!({
             "id": id, "total": total, "enabled": enabled, "on": view.group_is_on(id), "switch": switch(id),
+            "disabledGlobally": view.global.disabled_sources.contains(id),
             "kind": info.map(|info| &info.kind), "state": info.map(|info| &info.state), "detail": info.and_then(|info| info.detail.as_ref()),
         })
     });

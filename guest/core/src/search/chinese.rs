@@ -71,19 +71,7 @@ pub fn inner_words(word: &str) -> Vec<&str> {
 
 /// English stems that translate `word`, likeliest first.
 pub fn glosses(word: &str) -> impl Iterator<Item = &'static str> + use<> {
-    let (mut rest, mut found) = (GLOSSES, "");
-    while !rest.is_empty() {
-        let middle = rest.floor_char_boundary(rest.len() / 2);
-        let (before, from_line) = rest.split_at(rest[..middle].rfind('\n').map_or(0, |at| at + 1));
-        let (line, after) = from_line.split_once('\n').unwrap_or((from_line, ""));
-        let (key, stems) = line.split_once('\t').unwrap_or((line, ""));
-        (rest, found) = match word.cmp(key) {
-            std::cmp::Ordering::Less => (before, ""),
-            std::cmp::Ordering::Equal => ("", stems),
-            std::cmp::Ordering::Greater => (after, ""),
-        };
-    }
-    found.split_ascii_whitespace()
+    super::table::row(GLOSSES, word)
 }
 
 pub fn usual_reading(c: char) -> Option<&'static str> {

@@ -2,12 +2,14 @@
 
 mod analysis;
 mod chinese;
+mod english;
 mod names;
 mod postings;
 mod query;
 mod schema_text;
 mod scores;
 mod spelling;
+mod table;
 mod vectors;
 mod vocabulary;
 
@@ -94,7 +96,7 @@ impl Index {
         if use_vectors && search.vector.is_none() {
             return Err(Unranked::NeedVector(typed.to_owned()));
         }
-        self.scores.tally(catalog, &self.postings, &query.concepts);
+        self.scores.tally(catalog, &self.postings, &query);
         if let Some(vector) = search.vector.filter(|_| use_vectors) {
             self.scores.fuse(catalog, &self.vectors.similarities(vector));
         }

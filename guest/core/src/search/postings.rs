@@ -20,25 +20,28 @@ use crate::{
 const MAX_DESCRIPTION_BYTES: usize = 8000;
 
 const SATURATION: f32 = 1.0;
-const LENGTH_EFFECT: f32 = 0.75;
+const LENGTH_EFFECT: f32 = 0.6;
 const NAME_WEIGHT: f32 = 3.0;
 const NAME_WORDS: f32 = 3.0;
 const SOURCE_WEIGHT: f32 = 2.0;
 const SOURCE_WORDS: f32 = 2.0;
-const DESCRIPTION_WORDS: f32 = 20.0;
+const DESCRIPTION_WORDS: f32 = 16.0;
 const PARAMETER_NAME_WEIGHT: f32 = 0.4;
 const PARAMETER_NAME_WORDS: f32 = 6.0;
-const PARAMETER_PROSE_WEIGHT: f32 = 0.3;
-const PARAMETER_PROSE_WORDS: f32 = 24.0;
+const PARAMETER_PROSE_WEIGHT: f32 = 0.4;
+const PARAMETER_PROSE_WORDS: f32 = 40.0;
 /// How much an English gloss of a Chinese word counts, against the word.
-const GLOSS_SHARE: f32 = 0.3;
+const GLOSS_SHARE: f32 = 0.1;
 /// Pinyin saturates at once: having all of a spelling must beat having most of it often.
 const SPELLING_COUNT: f32 = 12.0;
 
 #[derive(Clone, Copy)]
 pub struct Posting {
     pub tool: ToolId,
-    pub weight: f32,
+    /// In 65,535ths.
+    pub weight: u16,
+    /// How much of the tool's name the term is, in 255ths.
+    pub name_share: u8,
 }
 
 /// What a Chinese word adds to the index, worked out once.
@@ -51,6 +54,8 @@ struct HanWord {
 #[derive(Default)]
 pub struct Postings {
     pub vocabulary: Vocabulary,
+    /// Whether each tool is described in Chinese.
+    pub in_chinese: Vec<bool>,
     lists: Vec<Vec<Posting>>,
     han_words: FxHashMap<Box<str>, HanWord>,
     /// The terms of the tool being added, with their weighted counts.
@@ -73,6 +78,7 @@ impl Postings {
     pub fn add(&mut self, id: ToolId, tool: &Tool) {
         let schema = SchemaText::read(&tool.schema);
         self.add_field(tool.bare_name(), NAME_WEIGHT, NAME_WORDS, true);
+        let name: Vec<TermId> = self.counts.iter().map(|(term, _)| *term).collect();
         self.add_field(text::prefix(&tool.source, 512), SOURCE_WEIGHT, SOURCE_WORDS, true);
         self.add_field(text::prefix(&tool.description, MAX_DESCRIPTION_BYTES), 1.0, DESCRIPTION_WORDS, true);
         self.add_field(&schema.names, PARAMETER_NAME_WEIGHT, PARAMETER_NAME_WORDS, false);
@@ -82,9 +88,13 @@ impl Postings {
         self.counts.sort_by_key(|(term, _)| *term);
         for same in self.counts.chunk_by(|a, b| a.0 == b.0) {
             let count: f32 = same.iter().map(|(_, count)| count).sum();
-            self.lists[same[0].0 as usize].push(Posting { tool: id, weight: count / (SATURATION + count) });
+            let weight = (count / (SATURATION + count) * f32::from(u16::MAX)).ceil() as u16;
+            let name_share = if name.contains(&same[0].0) { (255 / name.len()) as u8 } else { 0 };
+            self.lists[same[0].0 as usize].push(Posting { tool: id, weight, name_share });
         }
         self.counts.clear();
+        self.in_chinese.resize(id as usize, false);
+        self.in_chinese.push(!tool.description.is_ascii() && text::prefix(&tool.description, MAX_DESCRIPTION_BYTES).contains(chinese::is_han));
     }
 
     fn add_field(&mut self, text: &str, weight: f32, typical_words: f32, spelled: bool) {

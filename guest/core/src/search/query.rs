@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::{
     analysis::{self, Piece},
-    chinese,
+    chinese, english,
     postings::Postings,
     spelling,
     vocabulary::{Gram, TermId},
@@ -14,12 +14,21 @@ use super::{
 use crate::catalog::Catalog;
 
 const SYNONYM: f32 = 0.5;
-const RELATIVE: f32 = 0.5;
+const RELATIVE: f32 = 0.4;
 const CORRECTION: f32 = 0.5;
-const JOINED: f32 = 0.8;
-const HALF: f32 = 0.4;
+const JOINED: f32 = 0.5;
+const HALF: f32 = 0.6;
+/// A word that is near in meaning counts up to this much, and nothing at [`MIN_NEARNESS`].
+const NEIGHBOUR: f32 = 0.8;
+const MIN_NEARNESS: f32 = 0.3;
+const MAX_NEIGHBOURS: f32 = 4.0;
+/// A word that is rare among tools but common in talk says little. Each step on the Zipf scale beyond
+/// [`EVERYDAY_ZIPF`] costs it this share.
+const EVERYDAY: f32 = 0.2;
+const EVERYDAY_ZIPF: f32 = 4.0;
 const HAN_CHARACTER: f32 = 0.3;
 const HAN_PAIR: f32 = 0.3;
+const CHARACTER_GLOSS: f32 = 0.6;
 const GLOSS: f32 = 0.6;
 /// Each later gloss of a word counts this much of the one before.
 const GLOSS_DECAY: f32 = 0.9;
@@ -28,6 +37,8 @@ const SPELLED_GLOSS: f32 = 0.2;
 const LITERAL: f32 = 0.5;
 /// A stand-in counts as at most this much rarer than the word that it stands for.
 const RARITY_SLACK: f32 = 1.0;
+/// Longer clauses describe one task, and are not steps.
+const MAX_STEP_BYTES: f32 = 20.0;
 /// Among more words than this, an unknown one is a name and not a slip.
 const MAX_WORDS_CORRECTED: usize = 12;
 
@@ -46,9 +57,12 @@ static SYNONYMS: LazyLock<FxHashMap<String, Vec<String>>> = LazyLock::new(|| {
 pub type Concept = Vec<(TermId, f32)>;
 
 pub struct Query {
-    pub concepts: Vec<Concept>,
+    /// Each with whether it is the English for a Chinese word.
+    pub concepts: Vec<(Concept, bool)>,
     /// It is in Chinese or pinyin, which an English embedding model would misread.
     pub chinese: bool,
+    /// It is a short list of steps, each of which may need its own tool.
+    pub has_steps: bool,
 }
 
 #[derive(Eq, Hash, PartialEq)]
@@ -78,7 +92,7 @@ impl Mentions {
         for word in chinese::segment(run).into_iter().filter(|word| !analysis::is_stop_word(word)) {
             let inner = chinese::inner_words(word);
             let translated = if chinese::glosses(word).next().is_some() { vec![word] } else { inner.clone() };
-            let doubt = if word.chars().count() == 1 { HAN_CHARACTER } else { 1.0 };
+            let doubt = if word.chars().count() == 1 { CHARACTER_GLOSS } else { 1.0 };
             translated.into_iter().for_each(|word| self.add(Mention::Gloss(word.to_owned()), doubt));
             inner.into_iter().chain([word]).for_each(|word| self.add(Mention::HanWord(word.to_owned()), 1.0));
         }
@@ -89,6 +103,12 @@ impl Mentions {
 
 fn is_literal(chunk: &str) -> bool {
     chunk.contains(['/', '\\', '@']) || chunk.starts_with(|c: char| c.is_ascii_digit())
+}
+
+fn has_steps(text: &str) -> bool {
+    let starts_step = |word: &str| matches!(word, "and" | "then");
+    let joints = text.matches([',', ';', '、', '并']).count() + text.matches("然后").count() + text.split(' ').filter(|word| starts_step(word)).count();
+    joints > 0 && text.len() <= (joints + 1) * MAX_STEP_BYTES as usize
 }
 
 pub struct Reader<'a> {
@@ -117,6 +137,9 @@ impl Reader<'_> {
                             let stem = analysis::stem(word);
                             let joined = previous.replace(word).filter(|_| stem.is_some()).map(|first| [first, word].concat());
                             words += usize::from(stem.is_some());
+                            for half in stem.iter().filter(|stem| self.known(stem).is_none()).filter_map(|_| self.halves(word)).flatten() {
+                                mentions.add(Mention::Stem(half), count * HALF * HALF);
+                            }
                             stem.into_iter().for_each(|stem| mentions.add(Mention::Stem(stem), count));
                             joined.into_iter().for_each(|joined| mentions.add(Mention::Joined(joined), count));
                         }
@@ -136,12 +159,20 @@ impl Reader<'_> {
         let concepts = mentions.into_iter().map(|(mention, (_, count))| {
             let mut concept = self.concept(&mention, correct);
             concept.iter_mut().for_each(|(_, weight)| *weight *= count.sqrt());
-            concept
+            (concept, matches!(mention, Mention::Gloss(_) | Mention::SpelledGloss(_)))
         });
         Query {
-            concepts: concepts.filter(|concept| !concept.is_empty()).collect(),
+            concepts: concepts.filter(|(concept, _)| !concept.is_empty()).collect(),
             chinese: han_characters > words || is_pinyin,
+            has_steps: has_steps(&text),
         }
+    }
+
+    /// `readfile` is read and file, unless it is an ordinary word.
+    fn halves(&self, word: &str) -> Option<[String; 2]> {
+        let known = |half: &str| analysis::stem(half).filter(|stem| self.known(stem).is_some());
+        let halves = (3..word.len().saturating_sub(2)).filter(|_| word.is_ascii()).find_map(|at| Some([known(&word[..at])?, known(&word[at..])?]))?;
+        (english::usage(&analysis::stem(word)?).0 == 0.0).then_some(halves)
     }
 
     fn is_live(&self, term: &TermId) -> bool {
@@ -215,16 +246,18 @@ impl Reader<'_> {
         };
         add(SYNONYMS.get(stem).into_iter().flatten().filter_map(|synonym| self.known(synonym)).collect(), SYNONYM);
         add(vocabulary.relatives(stem, live), RELATIVE);
-        if exact.is_none() && stem.is_ascii() {
-            // readfile is read and file.
-            let halves = (3..stem.len().saturating_sub(2)).find_map(|at| {
-                self.known(&analysis::stem(&stem[..at])?).zip(self.known(&analysis::stem(&stem[at..])?))
-            });
-            add(halves.map(|(first, second)| vec![first, second]).unwrap_or_default(), HALF);
-            if correct {
-                add(vocabulary.corrections(stem, live), CORRECTION);
+        if exact.is_none() && correct {
+            add(vocabulary.corrections(stem, live), CORRECTION);
+        }
+        let (zipf, neighbours) = english::usage(stem);
+        let neighbours = neighbours.filter(|(_, nearness)| *nearness > MIN_NEARNESS).filter_map(|(stem, nearness)| Some((self.known(stem)?, nearness)));
+        for (term, nearness) in neighbours.take(MAX_NEIGHBOURS as usize) {
+            if concept.iter().all(|(present, _)| *present != term) {
+                concept.push((term, NEIGHBOUR * (nearness - MIN_NEARNESS) / (1.0 - MIN_NEARNESS) * self.rarity(term).min(ceiling)));
             }
         }
+        let telling = (1.0 - EVERYDAY * (zipf - EVERYDAY_ZIPF).max(0.0)).max(0.1);
+        concept.iter_mut().for_each(|(_, weight)| *weight *= telling);
         concept
     }
 }

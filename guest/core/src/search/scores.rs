@@ -2,15 +2,22 @@
 
 use std::cmp::Ordering;
 
-use super::{postings::Postings, query::Concept};
+use super::{postings::Postings, query::Query};
 use crate::catalog::{Catalog, Tool, ToolId};
 
 /// This many of the best are reordered for variety. It is fixed, so that pages agree with each other.
 const VARIETY_WINDOW: usize = 24;
 /// The share of its score that a tool loses if better ones already answer all that it does.
-const REDUNDANCY: f32 = 0.15;
+const REDUNDANCY: f32 = 0.1;
+const REDUNDANCY_AMONG_STEPS: f32 = 0.4;
+/// A stand-in answers a concept if it weighs this share of the concept's best term.
+const ANSWERING: f32 = 0.25;
+/// What a tool gains if the query mentions all of its name.
+const WHOLE_NAME: f32 = 0.25;
+/// A Chinese word matches Chinese text as a word, as characters and as pairs, but English text only once.
+const TRANSLATED: f32 = 4.0;
 /// A second stand-in for the same concept counts this much.
-const FURTHER_MATCH: f32 = 0.2;
+const FURTHER_MATCH: f32 = 0.1;
 /// The model's share of a fused score.
 const MEANING: f32 = 0.6;
 /// Below this cosine, a tool that shares no word with the query is no hit.
@@ -24,6 +31,8 @@ struct Tally {
     /// The last concept that matched, from 1, and its best term so far.
     concept: u32,
     best: f32,
+    /// How much of its name the query mentions, in 255ths.
+    name_share: u16,
     /// Which concepts matched. Beyond 32, they share bits.
     matched: u32,
 }
@@ -33,6 +42,7 @@ pub struct Scores {
     tallies: Vec<Tally>,
     /// The tools whose score is above zero.
     touched: Vec<ToolId>,
+    redundancy: f32,
     importance: [f32; u32::BITS as usize],
 }
 
@@ -48,16 +58,20 @@ fn best_first(a: &Scored<'_>, b: &Scored<'_>) -> Ordering {
 }
 
 impl Scores {
-    pub fn tally(&mut self, catalog: &Catalog, postings: &Postings, concepts: &[Concept]) {
+    pub fn tally(&mut self, catalog: &Catalog, postings: &Postings, query: &Query) {
         self.touched.drain(..).for_each(|id| self.tallies[id as usize] = Tally::default());
         self.tallies.resize(catalog.end() as usize, Tally::default());
         self.importance.fill(0.0);
-        for (number, concept) in (1..).zip(concepts) {
+        for (number, (concept, is_gloss)) in (1..).zip(&query.concepts) {
             let bit = number % u32::BITS;
-            self.importance[bit as usize] += concept.iter().fold(0.0, |most, (_, weight)| weight.max(most));
+            let importance = concept.iter().fold(0.0, |most, (_, weight)| weight.max(most));
+            self.importance[bit as usize] += importance;
             for &(term, weight) in concept {
+                // A faint stand-in adds to a score, but does not answer the concept.
+                let (answers, weight) = (u16::from(weight >= importance * ANSWERING), weight / f32::from(u16::MAX));
                 for posting in postings.list(term) {
-                    let (tally, gain) = (&mut self.tallies[posting.tool as usize], weight * posting.weight);
+                    let weight = if *is_gloss && !postings.in_chinese[posting.tool as usize] { weight * TRANSLATED } else { weight };
+                    let (tally, gain) = (&mut self.tallies[posting.tool as usize], weight * f32::from(posting.weight));
                     if tally.concept == 0 {
                         self.touched.push(posting.tool);
                     }
@@ -65,9 +79,16 @@ impl Scores {
                     let (best, other) = if gain > rival { (gain, rival) } else { (rival, gain) };
                     tally.score += best - rival + FURTHER_MATCH * other;
                     (tally.concept, tally.best) = (number, best);
-                    tally.matched |= 1 << bit;
+                    tally.matched |= u32::from(answers) << bit;
+                    tally.name_share = tally.name_share.saturating_add(answers * u16::from(posting.name_share));
                 }
             }
+        }
+        self.redundancy = if query.has_steps { REDUNDANCY_AMONG_STEPS } else { REDUNDANCY };
+        // A gloss is too loose to say that a name was meant.
+        for &id in self.touched.iter().filter(|_| !query.chinese) {
+            let tally = &mut self.tallies[id as usize];
+            tally.score *= 1.0 + WHOLE_NAME * f32::from(tally.name_share.min(255)) / 255.0;
         }
     }
 
@@ -144,7 +165,7 @@ impl Scores {
                 let repeated = if place == 0 { 0.0 } else { 1.0 };
                 let whole = importance(hit.matched);
                 let repeated = if whole > 0.0 { importance(hit.matched & answered) / whole } else { repeated };
-                (at, Scored { score: hit.score * (1.0 - REDUNDANCY * repeated), ..*hit })
+                (at, Scored { score: hit.score * (1.0 - self.redundancy * repeated), ..*hit })
             });
             if let Some((at, hit)) = discounted.min_by(|a, b| best_first(&a.1, &b.1)) {
                 window.swap(place, at);
@@ -152,6 +173,6 @@ impl Scores {
                 answered |= hit.matched;
             }
         }
-        rest.iter_mut().for_each(|hit| hit.score *= 1.0 - REDUNDANCY);
+        rest.iter_mut().for_each(|hit| hit.score *= 1.0 - self.redundancy);
     }
 }

@@ -28,8 +28,8 @@ pub async fn run(context: &Context, Call { tool, arguments, session, json: as_js
     let (hub, caller) = (&opened.hub, Caller::new(opened.hub.main.clone(), opened.session.clone(), line));
     let work = async {
         Ok(match tool.as_str() {
-            "find_tools" | "call_tool" | "call_tools" => hub.call(&caller, &tool, arguments).await,
-            _ => hub.invoke(&caller, &json!({"tool_name": tool, "arguments": arguments}).to_string(), Route::Nested).await.0,
+            "find_tools" | "call_tool" | "call_tools" => serde_json::from_value(json!(hub.call(&caller, &tool, arguments).await?))?,
+            _ => hub.invoke(&caller, &json!({"tool_name": tool, "arguments": arguments}).to_string(), Route::Nested).await.result,
         })
     };
     let mut result = opened.run(work).await?;

@@ -14,6 +14,8 @@ const CURES: &[(&[&str], &str)] = &[
     (&["is not set"], "Set that variable in the environment that your client starts from."),
     (&["command npx was", "command node was"], "Install Node.js, or give the command's full path."),
     (&["command uvx was", "command uv was"], "Install uv, or give the command's full path."),
+    (&["holds a space"], "Put its arguments in args."),
+    (&["syntaxerror"], "Check that the runtime is recent enough for it."),
     (&["was not found"], "Install it, or give its full path. A desktop app's PATH is shorter than a shell's."),
     (&["e404", "404 not found", "no solution found", "no matching distribution"], "Check the package's name or the address."),
     (&["cannot find module", "modulenotfounderror", "err_module_not_found", "no such file", "enoent"], "Check the paths in its arguments, and install its dependencies."),

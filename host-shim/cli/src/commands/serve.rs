@@ -19,6 +19,7 @@ use crate::{
     hub::Hub,
     mcp::{Endpoint, Options},
     panel::Panel,
+    store::Reach,
     upstream::child::MAX_MESSAGE_BYTES,
     util,
 };
@@ -31,7 +32,7 @@ pub async fn gateway(context: &Context, Serve { http, session, workspace, guest,
     };
     let config = context.config(workspace)?;
     let base = Base::open(context.home.clone(), &config, context.common.state.clone(), Choice { file: component, sha256: component_sha256 })?;
-    let hub = Hub::new(base, config)?;
+    let hub = Hub::new(base, config, Reach::Local)?;
     hub.check_ancestry()?;
     hub.keep_up();
     let options = Options { session, conversation: from_client("CLAUDE_CODE_SESSION_ID"), guest, is_shared: http.is_some() };

@@ -14,6 +14,7 @@ use crate::{
         Hub,
         tenant::{Identity, Session},
     },
+    store::Reach,
     stored_session::{StoredSession, bare_gateway},
     upstream::relay::Client,
     util,
@@ -70,7 +71,7 @@ impl Context {
 
 fn started(base: Arc<Base>, mut config: Config) -> Result<Arc<Hub>> {
     config.settings.search_wait_ms.get_or_insert(PATIENCE.as_millis() as u64);
-    let hub = Hub::new(base, config)?;
+    let hub = Hub::new(base, config, Reach::All)?;
     hub.serve(Client::command);
     Ok(hub)
 }

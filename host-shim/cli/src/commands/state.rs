@@ -46,6 +46,8 @@ pub fn import(state: &State, file: &Path, may_replace: bool) -> Result<()> {
             let (old, value) = (present.get(key), hex::decode(value).with_context(|| format!("{name}: the record {key} is damaged"))?);
             let old_value = old.and_then(|old| old.value.as_ref());
             if old_value != Some(&value) {
+                let was_revoked = key.starts_with(TOKENS) && old.is_some() && old_value.is_none();
+                ensure!(may_replace || !was_revoked, "nothing was imported: {key} has been revoked since. --replace brings it back.");
                 ensure!(may_replace || old_value.is_none(), "nothing was imported: the store has another {key}. Overwrite such records with --replace.");
                 writes.push(Stored { key: key.clone(), revision: old.map_or(0, |old| old.revision), value: Some(value) });
             }

@@ -74,10 +74,14 @@ pub fn entries(document: &Document, workspace: Option<&Path>) -> Result<Vec<Entr
     Ok(entries)
 }
 
+/// Whether a flag has this value, with or without quotes.
+pub fn says(flag: &Value, value: bool) -> bool {
+    *flag == value || flag.as_str().is_some_and(|text| text.eq_ignore_ascii_case(&value.to_string()))
+}
+
 impl Entry {
     pub fn is_disabled(&self) -> bool {
-        let says = |field: &str, word: bool| self.fields[field] == word || self.fields[field].as_str().is_some_and(|text| text.eq_ignore_ascii_case(&word.to_string()));
-        says("disabled", true) || says("enabled", false)
+        says(&self.fields["disabled"], true) || says(&self.fields["enabled"], false)
     }
 
     /// The program and its arguments, as written.

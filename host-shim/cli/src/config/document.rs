@@ -16,14 +16,21 @@ pub struct Document {
     pub value: Value,
 }
 
-/// Comments and trailing commas are fine. A missing comma is more likely a slip than a style.
+/// Comments and trailing commas are fine. A missing comma, or a lone backslash in a path, is a slip.
 pub fn json_options() -> ParseOptions {
-    ParseOptions { allow_missing_commas: false, ..ParseOptions::default() }
+    ParseOptions { allow_missing_commas: false, allow_extended_string_escapes: false, ..ParseOptions::default() }
 }
 
 impl Document {
     pub fn read(path: &Path) -> Result<Self> {
         Self::parse(path, util::read_text(path)?)
+    }
+
+    /// None if the file holds only white space and comments.
+    pub fn read_unless_blank(path: &Path) -> Result<Option<Self>> {
+        let text = util::read_text(path)?;
+        let is_blank = matches!(jsonc_parser::parse_to_serde_value(&text, &json_options()), Ok(Value::Null));
+        (!is_blank).then(|| Self::parse(path, text)).transpose()
     }
 
     pub fn parse(path: &Path, text: String) -> Result<Self> {
@@ -47,14 +54,18 @@ impl Document {
         self.path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml"))
     }
 
-    /// The first line on which `key` stands as a key.
     pub fn line_of(&self, key: &str) -> usize {
-        let is_key = |(at, _): &(usize, &str)| {
-            let after = self.text[at + key.len()..].trim_start_matches(['"', '\'', ' ']);
-            self.text[..*at].ends_with(['"', '\'', '.', ' ', '\n', '[']) && after.starts_with([':', '=', ']'])
-        };
-        line_at(&self.text, self.text.match_indices(key).find(is_key).map_or(0, |(at, _)| at))
+        line_of(&self.text, key)
     }
+}
+
+/// The first line on which `key` stands as a key.
+pub fn line_of(text: &str, key: &str) -> usize {
+    let is_key = |(at, _): &(usize, &str)| {
+        let after = text[at + key.len()..].trim_start_matches(['"', '\'', ' ']);
+        text[..*at].ends_with(['"', '\'', '.', ' ', '\n', '[']) && after.starts_with([':', '=', ']'])
+    };
+    line_at(text, text.match_indices(key).find(is_key).map_or(0, |(at, _)| at))
 }
 
 fn line_at(text: &str, offset: usize) -> usize {

@@ -9,7 +9,7 @@ mod variables;
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 pub use server::{Launch, Remote, RemoteKind, Server, Transport};
@@ -95,11 +95,12 @@ pub struct Config {
     /// The component's settings, as JSON.
     pub rules: String,
     pub warnings: Vec<String>,
+    text: String,
 }
 
 impl Config {
     fn empty(origin: Origin, workspace: Option<PathBuf>) -> Self {
-        Self { origin, workspace, servers: Vec::new(), settings: Settings::default(), rules: "{}".to_owned(), warnings: Vec::new() }
+        Self { origin, workspace, servers: Vec::new(), settings: Settings::default(), rules: "{}".to_owned(), warnings: Vec::new(), text: String::new() }
     }
 
     pub fn load(origin: Origin, workspace: Option<PathBuf>) -> Result<Self> {
@@ -111,6 +112,12 @@ impl Config {
         if origin.config.exists() { Self::load(origin, workspace) } else { Ok(Self::empty(origin, workspace)) }
     }
 
+    /// The file and line of a setting such as `ban.deny`.
+    pub fn place_of(&self, setting: &str) -> String {
+        let key = setting.rsplit('.').next().and_then(|last| last.split('[').next()).filter(|key| !key.is_empty());
+        format!("{}, line {}", self.origin.config.display(), document::line_of(&self.text, key.unwrap_or("toolgate")))
+    }
+
     pub fn has_direct_tools(&self) -> bool {
         self.settings.rest.contains_key("direct")
     }
@@ -118,12 +125,14 @@ impl Config {
     pub fn from_document(document: &document::Document, origin: Origin, workspace: Option<PathBuf>) -> Result<Self> {
         let mut config = Self::empty(origin, workspace);
         let path = document.path.display();
+        config.text = document.text.clone();
         if let Some(settings) = document.value.get("toolgate") {
+            ensure!(settings.is_object(), "{}: toolgate must be an object of settings", config.place_of(""));
             // From text, since a `Value` with exact numbers cannot feed a flattened field.
             config.settings = serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(&settings.to_string())).or_else(|error| {
                 let (name, cause) = (error.path().to_string(), error.inner().to_string());
-                let line = document.line_of(name.rsplit('.').next().unwrap_or_default());
-                bail!("{path}, line {line}: the setting {name} is invalid: {}", cause.split(" at line ").next().unwrap_or_default())
+                let cause = ["u64", "usize"].iter().fold(cause, |cause, kind| cause.replace(kind, "a whole number"));
+                bail!("{}: the setting {name} is invalid: {}", config.place_of(&name), cause.split(" at line ").next().unwrap_or_default())
             })?;
         }
         let folder = document.path.parent().unwrap_or(Path::new(""));

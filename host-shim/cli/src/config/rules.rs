@@ -46,11 +46,9 @@ pub fn fold_in(entry: &mut Entry, settings: &Value, workspace: Option<&Path>) {
     match entry.dialect {
         Dialect::Standard => fold_in_permissions(entry, &settings["permissions"]),
         Dialect::Opencode => {
-            let tables = [&settings["tools"], &settings["permission"]];
-            for (pattern, rule) in tables.into_iter().filter_map(Value::as_object).flatten() {
-                let tool = tool_pattern(pattern, &format!("{name}_"));
+            for (tool, rule) in opencode_rules(settings, &name) {
                 let field = if rule == false || rule == "deny" { Some(DENY) } else { (rule == "ask" || rule.is_object()).then_some(ASK) };
-                tool.zip(field).into_iter().for_each(|(tool, field)| add(entry, field, tool));
+                field.into_iter().for_each(|field| add(entry, field, tool));
             }
         }
         Dialect::Gemini => {
@@ -63,9 +61,21 @@ pub fn fold_in(entry: &mut Entry, settings: &Value, workspace: Option<&Path>) {
     }
 }
 
+/// Each of opencode's rules that bears on a server, with the pattern of the tools that it is about.
+pub fn opencode_rules<'a>(settings: &'a Value, server: &str) -> Vec<(&'a str, &'a Value)> {
+    let prefixes = [format!("{}__", claude_prefix(server)), format!("{}_", respelt(server))];
+    let tables = [&settings["tools"], &settings["permission"]].into_iter().filter_map(Value::as_object).flatten();
+    let named = tables.filter_map(|(pattern, rule)| Some((prefixes.iter().find_map(|prefix| tool_pattern(pattern, prefix))?, rule)));
+    named.chain(settings["permission"].is_string().then_some(("*", &settings["permission"]))).collect()
+}
+
+fn respelt(server: &str) -> String {
+    server.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_")
+}
+
 /// The name under which Claude Code knows a server's tools.
 pub fn claude_prefix(server: &str) -> String {
-    format!("mcp__{}", server.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_"))
+    format!("mcp__{}", respelt(server))
 }
 
 /// Claude Code's `mcp__server__tool` and Cursor's `Mcp(server:tool)`.

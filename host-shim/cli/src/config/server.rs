@@ -12,7 +12,7 @@ use toolgate_runtime::wit::Ceiling;
 
 use super::{
     Settings,
-    dialect::{Dialect, Entry},
+    dialect::{Dialect, Entry, says},
     document::Document,
     secrets::Secrets,
     variables::{Variables, with_home},
@@ -24,7 +24,7 @@ const READ: &str = "args askTools auth bearer_token_env_var command cwd default_
     includeTools oauth profiles project sandboxEnabled scopes serverUrl startOff startupTimeoutMs startup_timeout_ms \
     startup_timeout_sec timeout tool_timeout_sec tools transport transportType type url";
 /// Dropping these neither widens access nor breaks the server.
-const HARMLESS: &str = "alwaysAllow alwaysLoad autoApprove description dev gallery icon name required sandbox settings source trust version";
+const HARMLESS: &str = "alwaysAllow alwaysLoad autoApprove description dev gallery icon name required sandbox settings source supports_parallel_tool_calls trust version";
 
 #[derive(Clone, PartialEq)]
 pub struct Launch {
@@ -117,9 +117,13 @@ impl Server {
         let variables = Variables { dialect: *dialect, workspace, folder, used: Vec::new(), values: Vec::new() };
         let mut reader = Reader { fields, variables, notes: Vec::new() };
         let transport = reader.transport().map_err(|cause| format!("{}, line {}: {cause}", document.path.display(), document.line_of(name)));
-        let is_known = |key: &&String| READ.split(' ').chain(HARMLESS.split(' ')).any(|known| known == *key) || key.starts_with(['_', '$', '/']);
+        let is_known = |key: &&String| READ.split(' ').chain(HARMLESS.split(' ')).any(|known| known == *key) || key.starts_with(['_', '$', '/']) || fields[*key] == false;
         let unknown = fields.as_object().into_iter().flat_map(|fields| fields.keys()).filter(|key| !is_known(key));
         reader.notes.extend(unknown.map(|key| format!("the field \"{key}\" cannot be carried over")));
+
+        let times = ["timeout", "startupTimeoutMs", "startup_timeout_ms", "startup_timeout_sec", "tool_timeout_sec"];
+        let unread = times.into_iter().filter(|name| !fields[name].is_null() && fields[name] != 0 && duration(&fields[name], 1.0).is_none());
+        reader.notes.extend(unread.map(|name| format!("{name} is ignored, because it is not a number")));
 
         let asks = |mode: &Value| mode.as_str().is_some_and(|mode| !matches!(mode, "approve" | "auto"));
         let asked = fields["tools"].as_object().into_iter().flatten().filter(|(_, tool)| asks(&tool["approval_mode"]));
@@ -130,16 +134,20 @@ impl Server {
         let (listing_timeout, call_timeout) = if *dialect == Dialect::Opencode { (timeout, None) } else { (None, timeout) };
         let startup_timeout = duration(field(fields, &["startupTimeoutMs", "startup_timeout_ms"]), 1.0).or(duration(&fields["startup_timeout_sec"], 1000.0));
         let address = json!([document.path, name, entry.command_line(), field(fields, &["httpUrl", "serverUrl", "url"])]);
+        let as_written = fields.to_string();
+        let follows_workspace = ["${workspace", "${cwd", "\".\"", "\"./", "\"../"].iter().any(|sign| as_written.contains(sign))
+            || fields["cwd"].as_str().is_some_and(|cwd| Path::new(cwd).is_relative());
         Self {
             name: name.clone(),
-            cache_key: util::digest(&json!([address, field(fields, &["env", "environment"]), field(fields, &["headers", "http_headers"]), fields["cwd"]])),
+            cache_key: util::digest(&json!([address, field(fields, &["env", "environment"]), field(fields, &["headers", "http_headers"]), fields["cwd"], workspace.filter(|_| follows_workspace)])),
             identity: util::digest(&address),
             filter: Ceiling {
-                allow: allowed.map(strings),
+                // Gemini allows `name(anything)`.
+                allow: allowed.map(|list| strings(list).iter().filter_map(|name| name.split('(').next()).map(str::to_owned).collect()),
                 deny: ["excludeTools", "disabled_tools", "disabledTools"].iter().flat_map(|list| strings(&fields[list])).collect(),
             },
             ask: strings(&fields["askTools"]).into_iter().chain(asked.map(|(tool, _)| tool.clone())).chain(all_asked).collect(),
-            starts_off: fields["startOff"] == true,
+            starts_off: says(&fields["startOff"], true),
             startup_timeout: startup_timeout.or(listing_timeout).unwrap_or(Duration::from_millis(settings.startup_timeout_ms)),
             call_timeout: call_timeout.or(duration(&fields["tool_timeout_sec"], 1000.0)).unwrap_or(Duration::from_millis(settings.call_timeout_ms)),
             secrets: Secrets::new(transport.as_ref().ok(), reader.variables.values),
@@ -153,7 +161,17 @@ impl Server {
 impl Reader<'_> {
     fn transport(&mut self) -> Result<Transport, String> {
         let fields = self.fields;
-        if fields["sandboxEnabled"] == true {
+        // A restriction that cannot be read must not be dropped.
+        let is_flag = |value: &Value| value.is_boolean() || value.as_str().is_some_and(|text| ["true", "false"].contains(&text.to_lowercase().as_str()));
+        if let Some(name) = ["disabled", "enabled", "startOff", "sandboxEnabled"].iter().find(|name| !fields[name].is_null() && !is_flag(&fields[name])) {
+            return Err(format!("{name} must be true or false"));
+        }
+        let is_names = |value: &Value| value.is_null() || value.is_string() || value.as_array().is_some_and(|items| items.iter().all(Value::is_string));
+        let lists = ["includeTools", "excludeTools", "enabled_tools", "disabled_tools", "disabledTools", "askTools", "profiles"];
+        if let Some(name) = lists.iter().find(|name| !is_names(&fields[name])) {
+            return Err(format!("{name} must be a list of names"));
+        }
+        if says(&fields["sandboxEnabled"], true) {
             return Err("it asks for VS Code's sandbox, which toolgate cannot provide, so it is not started".to_owned());
         }
         match (&fields["command"], field(fields, &["httpUrl", "serverUrl", "url"])) {
@@ -208,18 +226,25 @@ impl Reader<'_> {
         };
         for arg in args {
             let arg = scalar(arg).ok_or("args must hold only strings")?;
-            // It may be meant for a shell, so it stays as it is.
+            // It may be meant for a shell, or for the server to fill in from its env, so it stays as it is.
             launch.args.push(self.variables.expand(&arg).unwrap_or_else(|missing| {
-                self.notes.push(format!("an argument is passed as written, because {missing}"));
+                let mut own = field(nested, &["env", "environment"]).as_object().into_iter().flatten();
+                if !own.any(|(name, _)| missing.contains(&format!(" {name} "))) {
+                    self.notes.push(format!("an argument is passed as written, because {missing}"));
+                }
                 arg
             }));
         }
         if let Some(file) = self.path("envFile")? {
             let text = util::read_text(&file).map_err(|error| format!("{error:#}"))?;
-            let pairs: Result<Vec<_>, _> = dotenvy::from_read_iter(text.as_bytes()).collect();
-            launch.env.extend(pairs.map_err(|_| format!("{} has a line that is not NAME=VALUE", file.display()))?);
+            // As editors read it, and not as a shell would: the value is the rest of the line.
+            for (number, line) in (1..).zip(text.lines().map(str::trim)).filter(|(_, line)| !line.is_empty() && !line.starts_with('#')) {
+                let (name, value) = line.trim_start_matches("export ").split_once('=').ok_or(format!("{}, line {number} is not NAME=VALUE", file.display()))?;
+                let quoted = ['"', '\''].into_iter().find_map(|quote| Some(value.trim().strip_prefix(quote)?.rsplit_once(quote)?.0));
+                launch.env.insert(name.trim().to_owned(), quoted.unwrap_or(value.split(" #").next().unwrap_or_default().trim()).to_owned());
+            }
         }
-        for name in strings(&self.fields["env_vars"]) {
+        for name in self.fields["env_vars"].as_array().into_iter().flatten().flat_map(|item| strings(item.get("name").unwrap_or(item))) {
             launch.env.extend(self.variables.environment(&name).ok().map(|value| (name, value)));
         }
         launch.env.extend(self.table("env", field(nested, &["env", "environment"]))?);

@@ -52,11 +52,7 @@ impl Variables<'_> {
             Dialect::Codex => None,
             Dialect::Opencode => match (braced("{env:"), braced("{file:")) {
                 (Some((name, length)), _) => Some((self.environment(name)?, length)),
-                (_, Some((file, length))) => {
-                    let value = util::read_text(&self.folder.join(with_home(file))).map_err(|error| format!("{error:#}"))?;
-                    self.values.push(value.trim().to_owned());
-                    Some((value.trim().to_owned(), length))
-                }
+                (_, Some((file, length))) => Some((self.file(file)?, length)),
                 _ => None,
             },
             _ => match (braced("${"), bare.filter(|name| self.dialect == Dialect::Gemini && is_name(name))) {
@@ -75,6 +71,8 @@ impl Variables<'_> {
             "workspaceFolder" | "workspaceRoot" | "cwd" => path(self.workspace),
             "workspaceFolderBasename" => path(self.workspace.and_then(Path::file_name).map(Path::new)),
             "pathSeparator" | "/" => Ok(Some(MAIN_SEPARATOR_STR.to_owned())),
+            _ if ["config:", "command:", "workspaceFolder:"].iter().any(|prefix| inside.starts_with(prefix)) => Err(format!("only the editor knows ${{{inside}}}")),
+            _ if inside.starts_with("file:") => self.file(&inside["file:".len()..]).map(Some),
             _ => match (inside.strip_prefix("input:"), variable.split_once(":-")) {
                 (Some(id), _) => {
                     let name = format!("TOOLGATE_INPUT_{}", id.to_uppercase().replace(|c: char| !c.is_ascii_alphanumeric(), "_"));
@@ -87,6 +85,12 @@ impl Variables<'_> {
                 _ => Ok(None),
             },
         }
+    }
+
+    fn file(&mut self, file: &str) -> Result<String, String> {
+        let value = util::read_text(&self.folder.join(with_home(file))).map_err(|error| format!("{error:#}"))?.trim().to_owned();
+        self.values.push(value.clone());
+        Ok(value)
     }
 
     pub fn environment(&mut self, name: &str) -> Result<String, String> {

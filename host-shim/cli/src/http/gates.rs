@@ -127,7 +127,7 @@ impl Gates {
         let gate = gate.ok_or_else(|| Refusal::unauthorized("This needs a valid token, as `Authorization: Bearer TOKEN`."))?;
         let too_many = |message| Refusal::new(StatusCode::TOO_MANY_REQUESTS, "over-limit", message);
         gate.rate.check().map_err(|_| too_many(format!("The limit is {} requests a second.", settings.requests_per_second)))?;
-        let opens_session = !headers.contains_key("mcp-session-id") && !headers.contains_key("mcp-method");
+        let opens_session = !headers.contains_key("mcp-session-id") && headers.get("mcp-method").is_none_or(|method| method == "initialize");
         if opens_session && gate.sessions.sessions.read().await.len() >= settings.max_sessions {
             return Err(too_many(format!("The limit is {} open sessions.", settings.max_sessions)));
         }

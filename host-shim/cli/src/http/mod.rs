@@ -83,8 +83,14 @@ pub async fn listen(address: &str) -> Result<(TcpListener, SocketAddr)> {
 
 pub async fn serve(hub: Arc<Hub>, address: &str, options: Options) -> Result<()> {
     let (listener, bound) = listen(address).await?;
-    let gates = Gates::new(hub.clone(), options, !bound.ip().is_loopback())?;
-    ensure!(bound.ip().is_loopback() || gates.has_tokens(), "{bound} is not loopback, so it needs tokens. Make one with `toolgate token create NAME`.");
+    let exposure = match bound.ip().is_loopback() {
+        true => (!hub.config().settings.http.allowed_hosts.is_empty()).then(|| "http.allowedHosts says that a proxy serves it".to_owned()),
+        false => Some(format!("{bound} is not loopback")),
+    };
+    let gates = Gates::new(hub.clone(), options, exposure.is_some())?;
+    if let Some(exposure) = exposure {
+        ensure!(gates.has_tokens(), "{exposure}, so it needs tokens. Make one with `toolgate token create NAME`.");
+    }
     let serving = hub.clone();
     util::blocking(move || serving.serve(|| Client::new(json!({"elicitation": {"form": {}, "url": {}}, "sampling": {}})))).await;
 

@@ -10,7 +10,7 @@ use wildmatch::WildMatch;
 use crate::store::State;
 
 pub const TOKENS: &str = "host/token/";
-const SCOPE_PREFIX: &str = "token:";
+pub const SCOPE_PREFIX: &str = "token:";
 
 #[derive(Clone, Deserialize, PartialEq, Serialize)]
 #[serde(deny_unknown_fields)]

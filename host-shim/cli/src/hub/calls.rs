@@ -5,7 +5,7 @@ use std::{
     time::Instant,
 };
 
-use rmcp::model::{CallToolRequest, CallToolRequestParams, CallToolResult, ClientRequest, ContentBlock, RequestMetaObject, ServerResult};
+use rmcp::{ErrorData, model::{CallToolRequest, CallToolRequestParams, CallToolResult, ClientRequest, ContentBlock, InputRequiredResult, InputResponses, RequestMetaObject, ServerResult}};
 use serde_json::{Map, Value, json};
 use toolgate_runtime::{
     Error,
@@ -33,14 +33,25 @@ pub struct Caller {
     pub approval: Approval,
     /// The part of the client's `_meta` that servers should see.
     pub meta: Option<RequestMetaObject>,
+    /// The server's own `requestState` and the `inputResponses` for it.
+    pub resumption: (Option<String>, Option<InputResponses>),
     /// The call comes from inside a program.
     pub in_program: bool,
 }
 
 impl Caller {
     pub fn new(tenant: Arc<Tenant>, session: Arc<Session>, line: Line) -> Self {
-        Self { tenant, session, line, approval: Approval::CanAsk, meta: None, in_program: false }
+        Self { tenant, session, line, approval: Approval::CanAsk, meta: None, resumption: (None, None), in_program: false }
     }
+}
+
+/// How a call ended.
+pub struct Outcome {
+    pub result: CallToolResult,
+    /// Set if it reached a tool.
+    pub reached: Option<SubCall>,
+    /// What the server really answered, where that was no tool result.
+    verbatim: Option<Result<InputRequiredResult, ErrorData>>,
 }
 
 pub fn failed(message: impl Into<String>) -> CallToolResult {
@@ -81,49 +92,53 @@ fn salvaged(result: ServerResult) -> CallToolResult {
 
 impl Hub {
     /// Answers `tools/call`.
-    pub async fn call(self: &Arc<Self>, caller: &Caller, name: &str, arguments: Map<String, Value>) -> CallToolResult {
+    pub async fn call(self: &Arc<Self>, caller: &Caller, name: &str, arguments: Map<String, Value>) -> Result<ServerResult, ErrorData> {
         let arguments = Value::Object(arguments);
         let mut result = match name {
             "find_tools" => self.find_tools(caller, arguments.to_string()).await,
             "call_tools" => self.run_program(caller, arguments.to_string()).await,
             "call_tool" if arguments["tool_name"] == excerpts::TOOL => self.read_on(caller, &arguments).await,
-            "call_tool" => {
-                let (result, _) = self.invoke(caller, &arguments.to_string(), Route::Nested).await;
-                self.cut_to_size(caller, result).await
-            }
+            "call_tool" => match self.invoke(caller, &arguments.to_string(), Route::Nested).await {
+                Outcome { verbatim: Some(Ok(wanted)), .. } => return Ok(ServerResult::InputRequiredResult(wanted)),
+                Outcome { result, .. } => self.cut_to_size(caller, result).await,
+            },
             _ => {
                 let route = if caller.session.unfiltered.load(Relaxed) { Route::Nested } else { Route::Direct };
-                self.invoke(caller, &json!({"tool_name": name, "arguments": arguments}).to_string(), route).await.0
+                match self.invoke(caller, &json!({"tool_name": name, "arguments": arguments}).to_string(), route).await {
+                    Outcome { verbatim: Some(verbatim), .. } => return verbatim.map(ServerResult::InputRequiredResult),
+                    Outcome { result, .. } => result,
+                }
             }
         };
         let notices = caller.tenant.notices(&caller.session).await;
         result.content.extend((!notices.is_empty()).then(|| ContentBlock::text(notices)));
-        result
+        Ok(ServerResult::CallToolResult(result))
     }
 
-    /// `envelope` holds the arguments of `call_tool`. Also says how the call ended, if it reached a tool.
-    pub async fn invoke(&self, caller: &Caller, envelope: &str, route: Route) -> (CallToolResult, Option<SubCall>) {
+    /// `envelope` holds the arguments of `call_tool`.
+    pub async fn invoke(&self, caller: &Caller, envelope: &str, route: Route) -> Outcome {
         let (started, at) = (Instant::now(), util::now());
         let (invocation, outcome) = match self.resolve(caller, envelope, route).await {
-            Ok(invocation) => match self.permit(caller, &invocation, route).await {
-                Ok(()) => {
-                    let outcome = self.relay(caller, &invocation).await;
-                    (invocation, outcome)
-                }
-                Err(failure) => (invocation, Err(failure)),
-            },
+            Ok(invocation) => {
+                let outcome = async { self.relay(caller, &invocation, self.permit(caller, &invocation, route).await?).await }.await;
+                (invocation, outcome)
+            }
             Err(failure) => (as_written(envelope), Err(failure)),
         };
-        let (result, verdict, reason) = match outcome {
-            Ok((result, status)) => (result, status.to_owned(), None),
-            Err(Failure { code, message }) => (failed(&message), code, Some(message)),
+        let (outcome, verdict, reason) = match outcome {
+            Ok(outcome) => {
+                let status = outcome.reached.as_ref().map(|call| call.status.clone()).unwrap_or_default();
+                (outcome, status, None)
+            }
+            Err(Failure { code, message }) => (Outcome { result: failed(&message), reached: None, verbatim: None }, code, Some(message)),
         };
-        self.metrics.count_call(&verdict, started.elapsed());
-        let Invocation { tool, arguments } = invocation;
-        let reached = reason.is_none().then(|| SubCall { tool: tool.clone(), status: verdict.clone() });
-        let micros = started.elapsed().as_micros() as u64;
-        caller.tenant.record(&caller.session, LoggedCall { at, tool, verdict, micros, reason, arguments: Some(arguments) });
-        (result, reached)
+        // A round that only asks for input is logged when it ends.
+        if !matches!(outcome.verbatim, Some(Ok(_))) {
+            self.metrics.count_call(&verdict, started.elapsed());
+            let (Invocation { tool, arguments }, micros) = (invocation, started.elapsed().as_micros() as u64);
+            caller.tenant.record(&caller.session, LoggedCall { at, tool, verdict, micros, reason, arguments: Some(arguments) });
+        }
+        outcome
     }
 
     async fn resolve(&self, caller: &Caller, envelope: &str, route: Route) -> Result<Invocation, Failure> {
@@ -150,12 +165,13 @@ impl Hub {
         })
     }
 
-    async fn permit(&self, caller: &Caller, Invocation { tool, arguments }: &Invocation, route: Route) -> Result<(), Failure> {
+    /// Says whether it took a person's yes.
+    async fn permit(&self, caller: &Caller, Invocation { tool, arguments }: &Invocation, route: Route) -> Result<bool, Failure> {
         let (session, approval) = (caller.session.id().to_owned(), caller.approval.clone());
         let mut call = Call { session, tool: tool.clone(), arguments: arguments.clone(), route, paths: Vec::new(), approval };
         for _ in 0..MAX_QUESTIONS {
             match caller.tenant.gateway.check(&call).map_err(refusal)? {
-                Verdict::Allow => return Ok(()),
+                Verdict::Allow => return Ok(matches!(call.approval, Approval::Granted(_))),
                 Verdict::Deny(failure) => return Err(failure),
                 Verdict::NeedApproval(question) => call.approval = self.approval(caller, question).await,
                 Verdict::NeedPaths(_) => break,
@@ -164,25 +180,29 @@ impl Hub {
         Err(refusal(Error::Trap("it keeps asking".to_owned())))
     }
 
-    async fn relay(&self, caller: &Caller, invocation: &Invocation) -> Result<(CallToolResult, &'static str), Failure> {
+    async fn relay(&self, caller: &Caller, invocation: &Invocation, was_approved: bool) -> Result<Outcome, Failure> {
         let route = self.catalog.route(&invocation.tool).filter(|route| caller.tenant.admits(&invocation.tool, &route.tool().name));
         let gone = || Failure { code: "unknown-tool".to_owned(), message: format!("There is no tool named {:?}.", invocation.tool) };
         let route = route.ok_or_else(gone)?;
         let arguments = serde_json::from_str(&invocation.arguments).map_err(|error| refusal(Error::Trap(error.to_string())))?;
         let mut params = CallToolRequestParams::new(route.tool().name.clone()).with_arguments(arguments);
-        params.meta = caller.meta.clone();
-        let mut result = match route.upstream.request(ClientRequest::CallToolRequest(CallToolRequest::new(params)), &caller.line).await {
-            Ok(result) => salvaged(result),
-            Err(Fault::Cancelled) => return Ok((failed("Cancelled."), "cancelled")),
-            Err(Fault::Refused(error)) => failed(format!("MCP error {}: {}", error.code.0, error.message)),
-            Err(fault) => return Ok((failed(explain(caller, &route.upstream, fault).await), "error")),
+        (params.meta, (params.request_state, params.input_responses)) = (caller.meta.clone(), caller.resumption.clone());
+        // A yes holds for one call, so that call must not end just to ask for input.
+        let line = Line { hands_over: caller.line.hands_over && !was_approved, ..caller.line.clone() };
+        let ended = |result, status: &str, verbatim| Ok(Outcome { result, reached: Some(SubCall { tool: invocation.tool.clone(), status: status.to_owned() }), verbatim });
+        let (mut result, verbatim) = match route.upstream.request(ClientRequest::CallToolRequest(CallToolRequest::new(params)), &line).await {
+            Ok(ServerResult::InputRequiredResult(wanted)) => return ended(CallToolResult::success(Vec::new()), "ok", Some(Ok(wanted))),
+            Ok(result) => (salvaged(result), None),
+            Err(Fault::Cancelled) => return ended(failed("Cancelled."), "cancelled", None),
+            Err(Fault::Refused(error)) => (failed(format!("MCP error {}: {}", error.code.0, error.message)), Some(Err(error))),
+            Err(fault) => return ended(failed(explain(caller, &route.upstream, fault).await), "error", None),
         };
         if result.is_error != Some(true) {
-            return Ok((result, "ok"));
+            return ended(result, "ok", None);
         }
         let advice = caller.tenant.gateway.explain(caller.session.id(), invocation, &text_of(&result));
         result.content.extend(advice.ok().flatten().map(ContentBlock::text));
-        Ok((result, "error"))
+        ended(result, "error", verbatim)
     }
 }
 

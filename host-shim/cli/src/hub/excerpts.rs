@@ -39,6 +39,10 @@ impl Hub {
         // Structured content usually repeats the text. Where it is far longer, it holds more.
         let extra = structured.as_deref().filter(|json| json.len() / 2 > length);
         let text = result.content.iter().filter_map(text_in).chain(extra).collect::<Vec<_>>().join("\n");
+        let megabytes = std::num::NonZeroU32::MIN.saturating_add((text.len() >> 20) as u32);
+        if !matches!(caller.tenant.stored_megabytes.check_n(megabytes), Ok(Ok(()))) {
+            return result;
+        }
         let (id, kept) = (store::expiring_id(LIFETIME_MS), Kept { session: caller.session.id().to_owned(), text });
         let (state, key) = (self.base.state.clone(), format!("{}{id}", store::RESULTS));
         let kept = match util::blocking(move || state.put(&key, &kept).map(|()| kept)).await {

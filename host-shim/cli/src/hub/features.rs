@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use rmcp::ErrorData;
+use rmcp::{ErrorData, model::ServerResult};
 use serde_json::{Value, json};
 
 use super::{
@@ -77,7 +77,7 @@ impl Hub {
     }
 
     /// Answers `prompts/get`, `resources/read` or `completion/complete`.
-    pub async fn relay_feature(&self, caller: &Caller, method: &str, mut params: Value) -> Result<Value, ErrorData> {
+    pub async fn relay_feature(&self, caller: &Caller, method: &str, mut params: Value) -> Result<ServerResult, ErrorData> {
         let offers = self.offers(caller).await?;
         let target = if method == "completion/complete" { &mut params["ref"] } else { &mut params };
         let upstream = match target["uri"].as_str() {
@@ -88,9 +88,12 @@ impl Hub {
                 upstream
             }
         };
+        let (state, responses) = caller.resumption.clone();
+        state.into_iter().for_each(|state| params["requestState"] = state.into());
+        responses.into_iter().for_each(|responses| params["inputResponses"] = json!(responses));
         let request = serde_json::from_value(json!({"method": method, "params": params}));
         match upstream.request(request.map_err(|error| ErrorData::invalid_params(error.to_string(), None))?, &caller.line).await {
-            Ok(result) => Ok(json!(result)),
+            Ok(result) => Ok(result),
             Err(Fault::Refused(error)) => Err(error),
             Err(fault) => Err(ErrorData::internal_error(explain(caller, upstream, fault).await, None)),
         }

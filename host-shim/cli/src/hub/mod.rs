@@ -21,7 +21,7 @@ pub use calls::{Caller, text_of};
 use catalog::Catalog;
 use parking_lot::{Mutex, RwLock};
 use tenant::Tenant;
-use tokio::sync::{Notify, Semaphore};
+use tokio::sync::Notify;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use toolgate_runtime::wit::Event;
 
@@ -30,12 +30,11 @@ use crate::{
     config::Config,
     http::{metrics::Metrics, tokens::Token},
     model::Model,
+    store::Reach,
     upstream::{child::ANCESTRY, connect::Connector, relay::Client},
     util,
 };
 
-/// Programs beyond this many wait their turn.
-const MAX_PROGRAMS: usize = 16;
 const SEARCH_WAIT_MS: u64 = 4000;
 
 pub struct Hub {
@@ -62,16 +61,15 @@ pub struct Hub {
     model: RwLock<Option<Arc<Model>>>,
     /// The index or the vectors may be out of date.
     stale_index: Notify,
-    programs: Semaphore,
     tasks: TaskTracker,
     runtime: tokio::runtime::Handle,
 }
 
 impl Hub {
     /// It has no servers until [`Self::serve`] or [`Self::look`].
-    pub fn new(base: Arc<Base>, config: Config) -> Result<Arc<Self>> {
+    pub fn new(base: Arc<Base>, config: Config, reach: Reach) -> Result<Arc<Self>> {
         let (ancestry, own) = (env::var(ANCESTRY).unwrap_or_default(), util::digest(&serde_json::json!(config.origin)));
-        let main = Arc::new(Tenant::new(base.gateway(None)?, None));
+        let main = Arc::new(Tenant::new(base.gateway(reach)?, None));
         let hub = Self {
             connector: Connector { home: base.home.clone(), ancestry: format!("{ancestry} {own}") },
             model: RwLock::new(Model::find(&base.home, &config).map(Arc::new)),
@@ -85,7 +83,6 @@ impl Hub {
             closing: CancellationToken::new(),
             client: OnceLock::new(),
             stale_index: Notify::new(),
-            programs: Semaphore::new(MAX_PROGRAMS),
             tasks: TaskTracker::new(),
             runtime: tokio::runtime::Handle::current(),
             config: RwLock::new(Arc::new(config)),
@@ -111,7 +108,9 @@ impl Hub {
         let events = vec![Event::Settings(config.rules.clone()), Event::ProtectedPaths(self.base.own_paths(config))];
         let problems = tenant.gateway.apply(events).context("the component cannot take its settings")?;
         if let Some(problem) = problems.iter().find(|problem| problem.rejected) {
-            bail!("{}: {}", config.origin.config.display(), problem.message);
+            // In either language, the second word names the setting.
+            let setting = problem.message.split(' ').nth(1).unwrap_or_default();
+            bail!("{}: {}", config.place_of(setting), problem.message);
         }
         if tenant.token.is_none() {
             let warnings: Vec<_> = problems.into_iter().map(|problem| problem.message).chain(config.warnings.clone()).collect();
@@ -156,7 +155,7 @@ impl Hub {
 
     /// A gateway for one token, whose instances never hear of another's calls or of tools beyond its ceiling.
     pub fn tenant(&self, token: Token) -> Result<Arc<Tenant>> {
-        let tenant = Arc::new(Tenant::new(self.base.gateway(Some(token.scope()))?, Some(token)));
+        let tenant = Arc::new(Tenant::new(self.base.gateway(Reach::Token(token.clone()))?, Some(token)));
         let mut tenants = self.tenants.lock();
         self.configure(&tenant, &self.config())?;
         tenant.tell(&self.catalog.events())?;

@@ -71,8 +71,8 @@ impl Hub {
             Ok(component) => component,
             Err(error) => return failed(format!("{error:#}")),
         };
-        let line = Line { cancel: outer.line.cancel.child_token(), ..outer.line.clone() };
-        let caller = Caller { line: line.clone(), approval: Approval::CanAsk, in_program: true, ..outer.clone() };
+        let line = Line { cancel: outer.line.cancel.child_token(), hands_over: false, ..outer.line.clone() };
+        let caller = Caller { line: line.clone(), approval: Approval::CanAsk, resumption: (None, None), in_program: true, ..outer.clone() };
         let mut progress = Progress::default();
         let outcome = tokio::select! {
             outcome = self.drive(&caller, component, &plan, &mut progress) => outcome,
@@ -102,7 +102,7 @@ impl Hub {
     }
 
     async fn drive(self: &Arc<Self>, caller: &Caller, component: toolgate_runtime::Component, plan: &Plan, progress: &mut Progress) -> Outcome {
-        let _turn = self.programs.acquire().await;
+        let _turn = caller.tenant.programs.acquire().await;
         let (plan, cancel) = (plan.clone(), caller.line.cancel.clone());
         let started = util::blocking(move || {
             let mut script = Script::new(&component, &plan, move || cancel.is_cancelled().then_some("cancelled"))?;
@@ -132,8 +132,8 @@ impl Hub {
         let (result, reached) = match action {
             Action::FindTools(arguments) => (cancel.run_until_cancelled(self.find_tools(&caller, arguments)).await, None),
             Action::CallTool(envelope) if !cancel.is_cancelled() => {
-                let (result, reached) = self.invoke(&caller, &envelope, Route::Nested).await;
-                (Some(result), reached)
+                let outcome = self.invoke(&caller, &envelope, Route::Nested).await;
+                (Some(outcome.result), outcome.reached)
             }
             Action::Sleep(ms) => (cancel.run_until_cancelled(tokio::time::sleep(Duration::from_millis(ms.into()))).await.and(None), None),
             Action::CallTool(_) | Action::Flush => (None, None),

@@ -2,6 +2,7 @@
 
 use std::{
     collections::HashMap,
+    num::NonZeroU32,
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering::Relaxed},
@@ -10,9 +11,10 @@ use std::{
 };
 
 use anyhow::{Result, ensure};
+use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
-use tokio::sync::watch;
+use tokio::sync::{Semaphore, watch};
 use toolgate_runtime::{
     Gateway,
     wit::{self, Ceiling, Effect, Event, Lineage},
@@ -22,6 +24,10 @@ use crate::{config::Origin, http::tokens::Token, util};
 
 /// A conversation that has been quiet this long is closed. Its switches stay stored.
 const IDLE: Duration = Duration::from_secs(3600);
+/// Programs beyond this many wait their turn.
+const MAX_PROGRAMS: usize = 16;
+/// How many megabytes of long results may be stored in an hour, which is how long they are kept.
+const MAX_STORED_MB: NonZeroU32 = NonZeroU32::MIN.saturating_add(1023);
 const MAX_UNLOGGED_CALLS: usize = 2000;
 
 /// What the component says, for programs and for people.
@@ -76,6 +82,8 @@ pub struct Tenant {
     pub gateway: Gateway,
     pub token: Option<Token>,
     pub owner: Option<Arc<str>>,
+    pub programs: Semaphore,
+    pub stored_megabytes: DefaultDirectRateLimiter,
     sessions: Mutex<HashMap<String, Arc<Session>>>,
     log: Mutex<HashMap<String, Vec<LoggedCall>>>,
 }
@@ -93,7 +101,7 @@ pub struct LoggedCall {
 impl Tenant {
     pub fn new(gateway: Gateway, token: Option<Token>) -> Self {
         let owner = token.as_ref().map(|token| token.name.as_str().into());
-        Self { gateway, token, owner, sessions: Mutex::default(), log: Mutex::default() }
+        Self { gateway, token, owner, programs: Semaphore::new(MAX_PROGRAMS), stored_megabytes: RateLimiter::direct(Quota::per_hour(MAX_STORED_MB)), sessions: Mutex::default(), log: Mutex::default() }
     }
 
     /// Whether the token's ceiling admits a tool. The host checks this itself, since the component may be someone else's.

@@ -90,7 +90,8 @@ impl Connection {
         let (line, outbound) = Line::new(self.capabilities(context), tenant.owner.clone());
         // The rest describes this hop only.
         let is_passed = |key: &str| key.ends_with("/logLevel") || !(key == "progressToken" || key.starts_with("io.modelcontextprotocol/"));
-        let passed: Map<_, _> = context.meta.iter().filter(|(key, _)| is_passed(key)).map(|(key, value)| (key.clone(), value.clone())).collect();
+        let mut passed: Map<_, _> = context.meta.iter().filter(|(key, _)| is_passed(key)).map(|(key, value)| (key.clone(), value.clone())).collect();
+        passed.extend(self.legacy.log_level.lock().map(|level| ("io.modelcontextprotocol/logLevel".to_owned(), json!(level))));
         let meta = (!passed.is_empty()).then(|| RequestMetaObject::from(passed));
         Ok((Caller { meta, ..Caller::new(tenant.clone(), session, line) }, outbound))
     }

@@ -88,7 +88,7 @@ impl Connection {
 
     async fn relay<T: DeserializeOwned>(&self, context: Context, method: &'static str, params: Value, resumption: Resumption) -> Result<Turn<T>, ErrorData> {
         let hub = self.endpoint.hub.clone();
-        let work = |caller| async move { hub.relay_feature(&caller, method, params).await.map(|value| ServerResult::CustomResult(CustomResult(value))) }.boxed();
+        let work = |caller| async move { hub.relay_feature(&caller, method, params).await }.boxed();
         Ok(match self.run(context, resumption, work).await? {
             Turn::Done(result) => Turn::Done(typed(json!(result))?),
             Turn::NeedsInput(wanted) => Turn::NeedsInput(wanted),
@@ -138,7 +138,7 @@ impl ServerHandler for Connection {
     async fn call_tool(&self, request: CallToolRequestParams, context: Context) -> Result<CallToolResponse, ErrorData> {
         let CallToolRequestParams { name, arguments, input_responses, request_state, .. } = request;
         let hub = self.endpoint.hub.clone();
-        let work = |caller| async move { Ok(ServerResult::CallToolResult(hub.call(&caller, &name, arguments.unwrap_or_default()).await)) }.boxed();
+        let work = |caller| async move { hub.call(&caller, &name, arguments.unwrap_or_default()).await }.boxed();
         match self.run(context, (request_state, input_responses), work).await? {
             Turn::Done(ServerResult::CallToolResult(result)) => Ok(result.into()),
             Turn::Done(_) => Err(ErrorData::invalid_params("requestState belongs to another request", None)),
@@ -199,6 +199,7 @@ impl ServerHandler for Connection {
 
     async fn listen(&self, subscription: SubscriptionContext) -> Result<(), ErrorData> {
         let (context, hub) = (subscription.request_context(), &self.endpoint.hub);
+        let _slot = self.slot()?;
         let mut watcher = Watcher::new(self.caller(context).await?.0, self.scope(context).await?, hub.clone());
         let uris = subscription.accepted().resource_subscriptions.clone().unwrap_or_default();
         let forward = async {
@@ -224,8 +225,8 @@ impl ServerHandler for Connection {
     async fn on_roots_list_changed(&self, _: NotificationContext<RoleServer>) {
         for upstream in self.endpoint.hub.catalog.upstreams().iter().filter(|_| !self.endpoint.options.is_shared) {
             let link = upstream.link.borrow().clone();
-            if let crate::upstream::Link::Ready(peer) = link {
-                _ = peer.notify_roots_list_changed().await;
+            if let crate::upstream::Link::Ready(reached) = link {
+                _ = reached.peer.notify_roots_list_changed().await;
             }
         }
     }

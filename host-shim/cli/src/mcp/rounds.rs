@@ -1,8 +1,8 @@
 //! Runs one request while passing its progress and questions to the client.
 //!
-//! A 2026-07-28 client is asked by ending the request, and answers by making it again. If nothing
-//! has run yet, the question waits in the store and any replica can go on. Otherwise the work is
-//! parked in this process.
+//! A 2026-07-28 client is asked by ending the request, and answers by making it again. A server of
+//! that revision asks the same way, so its question is handed over. The guard's question waits in the
+//! store. Any replica can go on with either. Work that has begun is parked in this process.
 
 use std::{collections::HashMap, time::Duration};
 
@@ -31,7 +31,9 @@ use crate::{
 
 /// The key of our one question in `inputRequests`.
 const KEY: &str = "toolgate";
-const STORED: &str = "stored:";
+/// Any other `requestState` is a server's own.
+const STORED: &str = "toolgate:stored:";
+const PARKED: &str = "toolgate:parked:";
 
 /// A request's `requestState` and `inputResponses`.
 pub type Resumption = (Option<String>, Option<InputResponses>);
@@ -91,13 +93,15 @@ impl Connection {
     pub(super) async fn run(&self, context: Context, (state, responses): Resumption, work: impl FnOnce(Caller) -> Work) -> Result<Turn<ServerResult>, ErrorData> {
         let _under_way = self.endpoint.hub.requests.token();
         let (mut caller, outbound) = self.caller(&context).await?;
-        let answer = responses.and_then(|mut responses| responses.remove(KEY));
-        if let Some(id) = state.as_deref().filter(|state| !state.starts_with(STORED)) {
+        let answer = responses.as_ref().and_then(|responses| responses.get(KEY)).cloned();
+        if let Some(id) = state.as_deref().and_then(|state| state.strip_prefix(PARKED)) {
             return self.resume(&context, &caller, id, answer).await;
         }
-        let most = self.endpoint.hub.config().settings.http.max_concurrent_calls;
-        let too_many = |_| ErrorData::new(ErrorCode(-32000), format!("{most} calls are already under way, which is the limit"), None);
-        let slot = self.endpoint.slots.clone().try_acquire_owned().map_err(too_many)?;
+        let slot = self.slot()?;
+        caller.line.hands_over = is_modern(&context);
+        if !state.as_ref().is_some_and(|state| state.starts_with(STORED)) {
+            caller.resumption = (state.clone(), responses);
+        }
         if let Some((id, answer)) = state.as_deref().and_then(|state| state.strip_prefix(STORED)).filter(|id| !store::has_expired(id)).zip(answer) {
             // Taking the record makes the answer count once.
             let (state, key, session) = (self.endpoint.hub.base.state.clone(), format!("{ROUNDS}{id}"), caller.session.id().to_owned());
@@ -109,6 +113,13 @@ impl Connection {
         }
         let cancel = caller.line.cancel.clone().drop_guard();
         self.drive(&context, Job { work: work(caller.clone()), caller, outbound, progress: f64::MIN, _slot: slot, _cancel: cancel }).await
+    }
+
+    pub(super) fn slot(&self) -> Result<OwnedSemaphorePermit, ErrorData> {
+        self.endpoint.slots.clone().try_acquire_owned().map_err(|_| {
+            let most = self.endpoint.hub.config().settings.http.max_concurrent_calls;
+            ErrorData::new(ErrorCode(-32000), format!("{most} calls are already under way, which is the limit"), None)
+        })
     }
 
     async fn resume(&self, context: &Context, caller: &Caller, id: &str, answer: Option<Value>) -> Result<Turn<ServerResult>, ErrorData> {
@@ -138,10 +149,16 @@ impl Connection {
                     question => questions.push(legacy::deliver(context.peer.clone(), question)),
                 },
                 result = &mut job.work => {
+                    while let Ok(Outbound::Notify(method, params)) = job.outbound.try_recv() {
+                        self.notify(context, &mut job.progress, method, params).await;
+                    }
                     drop(job);
                     // Questions that no one waits for any more withdraw themselves.
                     _ = tokio::time::timeout(Duration::from_millis(100), questions.count()).await;
-                    return result.map(Turn::Done);
+                    return result.map(|result| match result {
+                        ServerResult::InputRequiredResult(wanted) => Turn::NeedsInput(wanted),
+                        result => Turn::Done(result),
+                    });
                 }
                 Some(()) = questions.next() => {}
                 () = is_over(), if !job.caller.line.cancel.is_cancelled() => job.caller.line.cancel.cancel(),
@@ -189,6 +206,6 @@ impl Connection {
             tokio::time::sleep(Duration::from_millis(PATIENCE_MS)).await;
             endpoint.upgrade().map(|endpoint| endpoint.parking.0.lock().remove(&expiring)).is_some()
         });
-        needs_input(request, id)
+        needs_input(request, format!("{PARKED}{id}"))
     }
 }

@@ -7,6 +7,7 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::edit::{self, Change};
 use crate::{
@@ -36,8 +37,9 @@ struct Record {
     /// The name of its copy in the backup's folder. None: it did not exist.
     copy: Option<String>,
     written_sha256: String,
-    /// For when the file has changed since, and the copy would take those changes back too.
-    reversal: Vec<Change>,
+    /// For when the file has changed since, and the copy would take those changes back too: each change
+    /// that takes one back, and the value that was written there.
+    reversal: Vec<(Change, Value)>,
 }
 
 /// A file that does not exist yet reads as an empty object.
@@ -60,7 +62,9 @@ pub fn commit(home: &Home, edits: &[Edit]) -> Result<PathBuf> {
         let is_as_seen = changes.iter().all(|change| at(&fresh.value, &change.keys) == at(&seen.value, &change.keys));
         ensure!(is_as_seen, "{} changed meanwhile, so nothing was written; run setup again", path.display());
         let new = bytes_of(&edit::apply(&fresh, changes)?, old.as_deref());
-        let reversal = changes.iter().map(|Change { keys, .. }| Change { keys: keys.clone(), value: Some(at(&fresh.value, keys).clone()).filter(|old| !old.is_null()) });
+        let reversal = changes.iter().map(|Change { keys, value }| {
+            (Change { keys: keys.clone(), value: Some(at(&fresh.value, keys).clone()).filter(|old| !old.is_null()) }, value.clone().unwrap_or_default())
+        });
         let copy = old.as_ref().map(|_| format!("{number}-{}", path.file_name().unwrap_or_default().display()));
         writes.extend(copy.as_ref().map(|copy| folder.join(copy)).zip(old));
         files.push((Record { path: path.clone(), copy, written_sha256: util::sha256(&new), reversal: reversal.collect() }, new));
@@ -87,7 +91,15 @@ pub fn undo(home: &Home, is_dry_run: bool) -> Result<()> {
         let Ok(current) = fs::read(path) else { continue };
         let bytes = match util::sha256(&current) == *written_sha256 {
             true => copy.as_ref().map(|copy| fs::read(folder.join(copy))).transpose()?,
-            false => Some(bytes_of(&edit::apply(&Document::read(path)?, reversal)?, Some(&current)).into_bytes()),
+            false => {
+                let document = Document::read(path)?;
+                let (untouched, edited): (Vec<_>, Vec<_>) = reversal.iter().partition(|(change, written)| at(&document.value, &change.keys) == written);
+                for (change, _) in edited {
+                    util::show(format!("{} in {} has been changed since, and stays as it is.", change.keys.join("."), path.display()))?;
+                }
+                let changes: Vec<_> = untouched.into_iter().map(|(change, _)| change.clone()).collect();
+                Some(bytes_of(&edit::apply(&document, &changes)?, Some(&current)).into_bytes())
+            }
         };
         restored.push((path, bytes));
     }

@@ -42,7 +42,14 @@ pub fn find(folder: Option<&Path>) -> Result<Vec<ClientFile>> {
         ("opencode", xdg.join("opencode/opencode.json")),
         ("opencode", xdg.join("opencode/opencode.jsonc")),
     ];
-    let in_project = [
+    let project = folder.filter(|folder| dunce::canonicalize(&home).is_ok_and(|home| home != *folder));
+    let all = user.into_iter().map(|(client, path)| ClientFile { client, path, project: None }).chain(project.into_iter().flat_map(in_project));
+    Ok(all.filter(|file| file.path.is_file()).collect())
+}
+
+/// The files that a project may have.
+pub fn in_project(folder: &Path) -> [ClientFile; 6] {
+    let files = [
         ("claude-code", ".mcp.json"),
         ("cursor", ".cursor/mcp.json"),
         ("vscode", ".vscode/mcp.json"),
@@ -50,15 +57,18 @@ pub fn find(folder: Option<&Path>) -> Result<Vec<ClientFile>> {
         ("opencode", "opencode.json"),
         ("opencode", "opencode.jsonc"),
     ];
-    let project = folder.filter(|folder| dunce::canonicalize(&home).is_ok_and(|home| home != *folder));
-    let project = project.into_iter().flat_map(|folder| in_project.map(|(client, file)| ClientFile { client, path: folder.join(file), project: Some(folder.to_owned()) }));
-    let all = user.into_iter().map(|(client, path)| ClientFile { client, path, project: None }).chain(project);
-    Ok(all.filter(|file| file.path.is_file()).collect())
+    files.map(|(client, file)| ClientFile { client, path: folder.join(file), project: Some(folder.to_owned()) })
+}
+
+/// This program. Its name on the PATH outlasts an upgrade, and the file behind that may not.
+pub fn program() -> Result<PathBuf> {
+    let own = env::current_exe()?;
+    Ok(which::which("toolgate").ok().filter(|found| dunce::canonicalize(found).ok() == dunce::canonicalize(&own).ok()).unwrap_or(own))
 }
 
 /// The entry that starts the gateway with `command_line`, in front of `servers`.
 pub fn gateway_entry(client: &str, command_line: &[String], servers: &[Server]) -> Value {
-    let mut env: Map<String, Value> = ["TOOLGATE_HOME"].iter().filter_map(|name| Some(((*name).to_owned(), std::path::absolute(env::var_os(name)?).ok()?.to_str()?.into()))).collect();
+    let mut env: Map<String, Value> = ["TOOLGATE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_CACHE_HOME"].iter().filter_map(|name| Some(((*name).to_owned(), std::path::absolute(env::var_os(name).filter(|value| !value.is_empty())?).ok()?.to_str()?.into()))).collect();
     let mut variables: Vec<&str> = servers.iter().flat_map(|server| &server.variables).map(String::as_str).collect();
     variables.sort_unstable();
     variables.dedup();
@@ -68,13 +78,19 @@ pub fn gateway_entry(client: &str, command_line: &[String], servers: &[Server]) 
         env.extend((!variables.is_empty()).then(|| (FORWARDED.to_owned(), variables.join(",").into())));
     }
     let mut entry = json!({"command": command_line[0], "args": command_line[1..]});
+    // The gateway enforces each server's own limit, so the client must allow the longest.
+    let seconds = servers.iter().map(|server| server.call_timeout.as_secs_f64().ceil() as u64).max().unwrap_or(60);
     match client {
         "claude-code" | "vscode" => entry["type"] = "stdio".into(),
         "opencode" => entry = json!({"type": "local", "command": command_line}),
-        "gemini" => env.extend(variables.iter().map(|name| ((*name).to_owned(), format!("${{{name}}}").into()))),
+        "zed" => entry["timeout"] = seconds.into(),
+        "gemini" => {
+            env.extend(variables.iter().map(|name| ((*name).to_owned(), format!("${{{name}}}").into())));
+            entry["timeout"] = (seconds * 1000).into();
+        }
         "codex" => {
             entry["env_vars"] = json!(variables);
-            entry["tool_timeout_sec"] = json!(servers.iter().map(|server| server.call_timeout.as_secs()).max().unwrap_or(60));
+            entry["tool_timeout_sec"] = seconds.into();
         }
         _ => {}
     }

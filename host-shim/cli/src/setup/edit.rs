@@ -46,7 +46,8 @@ fn edit_json(text: &str, changes: &[Change]) -> Result<String> {
         match (object.get(name), value) {
             (Some(property), Some(value)) => property.set_value(input(value)),
             (None, Some(value)) => _ = object.append(name, input(value)),
-            (property, None) => property.into_iter().for_each(|property| property.remove()),
+            // A key may be there twice.
+            (_, None) => std::iter::from_fn(|| object.get(name)).for_each(|property| property.remove()),
         }
     }
     Ok(root.to_string())

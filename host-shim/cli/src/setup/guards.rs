@@ -9,9 +9,9 @@ use std::{
 use anyhow::Result;
 use serde_json::Value;
 
-use super::clients::{ClientFile, user_home};
+use super::clients::{self, ClientFile, user_home};
 use crate::{
-    config::{dialect::Entry, document::Document, rules},
+    config::{dialect::{self, Entry}, document::Document, rules},
     util::{self, strings},
 };
 
@@ -28,6 +28,11 @@ pub struct Guards {
     /// Sub-agents and policies, which are only searched for a server's name.
     texts: Vec<(PathBuf, String)>,
     projects: Vec<PathBuf>,
+}
+
+fn files_below(folder: &Path, depth: usize) -> Vec<PathBuf> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+    entries.flat_map(|path| if path.is_dir() && depth > 0 { files_below(&path, depth - 1) } else { vec![path] }).collect()
 }
 
 impl Guards {
@@ -48,6 +53,11 @@ impl Guards {
             "cursor" => (in_roots(&[".cursor/cli.json", ".cursor/cli-config.json", ".cursor/hooks.json"]), Vec::new()),
             "windsurf" => (in_roots(&[".codeium/windsurf/hooks.json", ".windsurf/hooks.json"]), Vec::new()),
             "gemini" => (in_roots(&[".gemini/settings.json", ".gemini/mcp-server-enablement.json"]), in_roots(&[".gemini/policies", ".gemini/agents"])),
+            "codex" => {
+                let mut settings = in_roots(&[".codex/hooks.json", ".codex/config.toml"]);
+                settings.push(file.path.with_file_name("hooks.json"));
+                (settings, Vec::new())
+            }
             "vscode" => (Vec::new(), in_roots(&[".github/agents", ".github/chatmodes"])),
             "opencode" => {
                 let names = ["opencode.json", "opencode.jsonc", ".config/opencode/opencode.json", ".config/opencode/opencode.jsonc"];
@@ -55,14 +65,15 @@ impl Guards {
             }
             _ => (Vec::new(), Vec::new()),
         };
+        settings.extend(clients::find(None)?.into_iter().filter(|other| other.client == file.client).map(|other| other.path));
+        settings.extend(projects.iter().flat_map(|project| clients::in_project(project)).filter(|other| other.client == file.client).map(|other| other.path));
         settings.push(own.path.clone());
         settings.sort();
         settings.dedup();
-        let has_content = |path: &&PathBuf| fs::metadata(path).is_ok_and(|file| file.len() > 1);
-        let texts = folders.iter().filter_map(|folder| fs::read_dir(folder).ok()).flatten().flatten().map(|entry| entry.path());
+        let present = settings.iter().filter(|path| path.is_file());
         Ok(Self {
-            settings: settings.iter().filter(has_content).map(|path| Document::read(path)).collect::<Result<_>>()?,
-            texts: texts.filter_map(|path| Some((path.clone(), util::read_text(&path).ok()?))).collect(),
+            settings: present.filter_map(|path| Document::read_unless_blank(path).transpose()).collect::<Result<_>>()?,
+            texts: folders.iter().flat_map(|folder| files_below(folder, 8)).filter_map(|path| Some((path.clone(), util::read_text(&path).ok()?))).collect(),
             projects,
         })
     }
@@ -75,16 +86,31 @@ impl Guards {
     }
 
     /// The rules about a server that cannot be converted.
-    pub fn unconvertible(&self, file: &ClientFile, name: &str) -> Vec<String> {
+    pub fn unconvertible(&self, file: &ClientFile, entry: &Entry) -> Vec<String> {
+        let name = entry.name.as_str();
         let spellings = [rules::claude_prefix(name), format!("mcp_{name}"), format!("{name}__"), format!("{name}_"), format!("{name}/"), format!("mcp:{name}"), format!("\"{name}\"")];
         let mentions = |text: &str| match file.client {
-            "claude-code" => text.contains(&spellings[0]),
+            // `mcp__github` is not about `git`.
+            "claude-code" => text.split(&spellings[0]).skip(1).any(|rest| !rest.starts_with(|c: char| c.is_alphanumeric() || c == '-')),
             _ => spellings.iter().any(|spelling| text.contains(spelling)),
         };
         // Such as `mcp__.*` or `mcp__(a|b)__write`.
-        let covers_any = |matcher: &str| ["mcp__", "mcp_", "mcp"].iter().any(|prefix| matcher.split(prefix).skip(1).any(|rest| rest.starts_with(['.', '(', '[', '*', '\\'])));
+        let covers_any = |matcher: &str| matcher.split('|').any(|choice| !choice.contains("mcp") && (choice.contains("__") || (choice.starts_with(".*") && choice != ".*"))) || ["mcp__", "mcp_", "mcp"].iter().any(|prefix| matcher.split(prefix).skip(1).any(|rest| rest.starts_with(['.', '(', '[', '*', '\\'])));
         let mut found = Vec::new();
-        for Document { path, value, .. } in &self.settings {
+        for document @ Document { path, value, .. } in &self.settings {
+            // The client lets one of the two win. Behind the gateway, both would be served.
+            let lists = [None].into_iter().chain(self.projects.iter().map(Some)).flat_map(|project| dialect::lists(document, project.map(PathBuf::as_path)));
+            if lists.into_iter().any(|(list, _)| (*path != file.path || list != entry.list) && !dialect::at(value, &list)[name].is_null()) {
+                found.push(format!("{} has another entry with this name", path.display()));
+            }
+            if file.client == "gemini" && [&value["mcp"]["allowed"], &value["allowMCPServers"]].iter().any(|allowed| allowed.is_array() && !strings(allowed).contains(&"toolgate".to_owned())) {
+                found.push(format!("toolgate is not among the allowed servers in {}", path.display()));
+            }
+            let rules = if file.client == "opencode" { rules::opencode_rules(value, name) } else { Vec::new() };
+            let is_allowing = |rule: &Value| *rule == true || rule == "allow";
+            if rules.iter().skip_while(|(tool, rule)| is_allowing(rule) || !tool.contains('*')).any(|(_, rule)| is_allowing(rule)) {
+                found.push(format!("{} makes an exception to a rule for its tools", path.display()));
+            }
             for (event, hooks) in value["hooks"].as_object().into_iter().flatten() {
                 let matchers = hooks.as_array().into_iter().flatten().map(|hook| hook["matcher"].as_str().unwrap_or_default());
                 let can_refuse = matches!(event.as_str(), "PreToolUse" | "PermissionRequest" | "BeforeTool");

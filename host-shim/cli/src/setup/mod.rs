@@ -18,6 +18,7 @@ use crate::{
     commands::{Context, current_folder},
     config::{Config, Origin, document::Document},
     hub::Hub,
+    store::Reach,
     upstream::relay::Client,
     util::{self, show},
 };
@@ -30,7 +31,7 @@ pub async fn run(context: &Context, options: &Setup) -> Result<()> {
     let mut files = clients::find(current_folder().as_deref())?;
     let is_target = |path| dunce::canonicalize(path).ok() == dunce::canonicalize(&target.path).ok();
     ensure!(!target.is_toml() && !files.iter().any(|file| is_target(&file.path)), "for setup, --config names the JSON file that the servers move to, not a client's");
-    files.retain(|file| (options.client.is_empty() || options.client.iter().any(|name| name == file.client)) && util::stamp(&file.path).is_some_and(|(_, size)| size > 1));
+    files.retain(|file| options.client.is_empty() || options.client.iter().any(|name| name == file.client));
     let (mut sites, mut unread) = (Vec::new(), 0);
     for file in &files {
         match plan::sites(file, &target, options) {
@@ -41,8 +42,11 @@ pub async fn run(context: &Context, options: &Setup) -> Result<()> {
             }
         }
     }
-    for site in sites.iter_mut().filter(|site| !site.has_usable_gateway()) {
-        site.candidates.iter_mut().for_each(|candidate| candidate.obstacles = vec!["this file starts a gateway that setup did not write".to_owned()]);
+    for site in sites.iter_mut().filter(|site| !site.has_usable_gateway(context.names_config().then_some(&target.path))) {
+        site.candidates.iter_mut().for_each(|candidate| candidate.obstacles = vec!["this file starts a gateway with another config or profile".to_owned()]);
+    }
+    for name in &options.force {
+        ensure!(sites.iter().flat_map(|site| &site.candidates).any(|candidate| candidate.entry.name == *name), "--force {name}: no client has such a server");
     }
     sites.iter().try_for_each(describe)?;
     if sites.iter().any(|site| site.moving().next().is_some()) {
@@ -70,6 +74,9 @@ fn describe(site: &Site) -> Result<()> {
         let rules = [("never runs", &server.filter.deny), ("asks before", &server.ask), ("loses", losses)];
         rules.iter().filter(|(_, items)| !items.is_empty()).try_for_each(|(what, items)| show(format!("         {what}: {}", items.join(", "))))?;
     }
+    if matches!(site.file.client, "claude-desktop" | "cursor" | "vscode") && site.moving().next().is_some() {
+        show("  What you switched off in this client's own window cannot be read. Switch it off again with `toolgate tools`.")?;
+    }
     show("")
 }
 
@@ -92,7 +99,7 @@ async fn carry_out(context: &Context, options: &Setup, target: Document, mut sit
     ensure!(!names.is_empty(), "no server works through the gateway, so nothing was changed");
     changes.extend(asks_first.then(|| Change::new(&["toolgate", "ask"], "destructive", Some(true.into()))));
 
-    let mut serve = vec![std::env::current_exe()?.display().to_string(), "serve".to_owned()];
+    let mut serve = vec![clients::program()?.display().to_string(), "serve".to_owned()];
     if context.names_config() {
         serve.extend(["--config".to_owned(), target.path.display().to_string()]);
     }
@@ -116,11 +123,14 @@ async fn check(context: &Context, target: &Document, sites: &mut [Site]) -> Resu
     let origin = Origin { config: target.path.clone(), profile: None };
     let mut config = Config::from_document(&edit::apply(target, &changes)?, origin, current_folder())?;
     config.servers.retain(|server| names.values().any(|name| *name == server.name));
-    let hub = Hub::new(context.base(&config)?, config)?;
+    let hub = Hub::new(context.base(&config)?, config, Reach::Local)?;
     hub.serve(Client::command);
+    // So that the first program does not have to wait for the compiler.
+    let base = hub.base.clone();
+    let compiling = tokio::task::spawn_blocking(move || base.components.script().is_ok());
     let upstreams = hub.catalog.upstreams();
     let checks = futures::future::join_all(upstreams.iter().map(async |upstream| (&upstream.server.name, upstream.ready().await)));
-    let outcomes = tokio::select! { outcomes = checks => Some(outcomes), () = util::stop_requested() => None };
+    let outcomes = tokio::select! { (outcomes, _) = futures::future::join(checks, compiling) => Some(outcomes), () = util::stop_requested() => None };
     hub.close().await;
     let Some(outcomes) = outcomes else { anyhow::bail!("interrupted; nothing was changed") };
     for site in sites {

@@ -60,7 +60,8 @@ fn is_tracked(path: &Path) -> bool {
 
 /// `target` is the gateway's config.
 pub fn sites(file: &ClientFile, target: &Document, options: &Setup) -> Result<Vec<Site>> {
-    let (document, mut sites) = (Document::read(&file.path)?, Vec::new());
+    let mut sites = Vec::new();
+    let Some(document) = Document::read_unless_blank(&file.path)? else { return Ok(sites) };
     let is_held = !options.include_tracked && is_tracked(&file.path);
     let in_file = document.value["projects"].as_object().into_iter().flatten().filter(|_| file.client == "claude-code").map(|(folder, _)| Some(PathBuf::from(folder)));
     for project in [file.project.clone()].into_iter().chain(in_file) {
@@ -78,7 +79,7 @@ pub fn sites(file: &ClientFile, target: &Document, options: &Setup) -> Result<Ve
             }
             project.iter().for_each(|project| moved["project"] = json!(project));
             let server = Server::new(&Entry { fields: moved.clone(), ..entry.clone() }, target, crate::commands::current_folder().as_deref(), &Settings::default());
-            let losses: Vec<_> = guards.unconvertible(file, &entry.name).into_iter().chain(server.notes.clone()).collect();
+            let losses: Vec<_> = guards.unconvertible(file, &entry).into_iter().chain(server.notes.clone()).collect();
             let (mut obstacles, losses) = if options.force.contains(&entry.name) { (Vec::new(), losses) } else { (losses, Vec::new()) };
             obstacles.iter_mut().last().into_iter().for_each(|last| *last += &format!(" (--force {} moves it anyway)", entry.name));
             let barred = [
@@ -103,10 +104,12 @@ impl Site {
     }
 
     /// Whether the gateway entry that it has would serve servers moved now.
-    pub fn has_usable_gateway(&self) -> bool {
+    pub fn has_usable_gateway(&self, config: Option<&Path>) -> bool {
         self.gateway.as_ref().is_none_or(|name| {
             let entry = &dialect::at(&self.document.value, &self.list)[name];
-            strings(&entry["args"]).into_iter().chain(strings(&entry["command"])).any(|word| word == self.profile)
+            let words = [strings(&entry["command"]), strings(&entry["args"])].concat();
+            let flag = |name: &str| words.iter().skip_while(|word| *word != name).nth(1);
+            flag("--profile") == Some(&self.profile) && flag("--config").map(Path::new) == config
         })
     }
 }
@@ -142,9 +145,17 @@ pub fn point_clients(sites: &[Site], serve: &[String], served: impl Fn(&str) -> 
         let flags = [("--profile", Some(site.profile.clone())), ("--workspace", workspace)].into_iter().filter_map(|(flag, value)| Some([flag.to_owned(), value?]));
         let command_line: Vec<String> = serve.iter().cloned().chain(flags.flatten()).collect();
         let mut gateway = clients::gateway_entry(site.file.client, &command_line, &served(&site.profile)?);
-        // What the user has changed in an earlier entry stays; only the variables are brought up to date.
+        // What the user has changed in an earlier entry stays; only what the servers need is brought up to date.
         if let Some(Value::Object(mut old)) = site.gateway.as_ref().map(|name| dialect::at(&site.document.value, &site.list)[name].clone()) {
             old.extend(gateway.get("env_vars").map(|names| ("env_vars".to_owned(), names.clone())));
+            for limit in ["timeout", "tool_timeout_sec"] {
+                if gateway[limit].as_f64() > old.get(limit).and_then(Value::as_f64) {
+                    old.insert(limit.to_owned(), gateway[limit].clone());
+                }
+            }
+            if let Some(Value::Array(args)) = old.get_mut("args") && !args.contains(&json!("--workspace")) {
+                args.extend(command_line.iter().skip_while(|word| *word != "--workspace").map(|word| json!(word)));
+            }
             if let Some((env, Value::Object(kept))) = gateway["env"].as_object().map(|env| (env, old.entry("env").or_insert(json!({})))) {
                 kept.extend(env.clone());
             }

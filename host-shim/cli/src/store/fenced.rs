@@ -8,22 +8,37 @@ use toolgate_runtime::{
 };
 
 use super::{Database, HOST_PREFIX};
+use crate::http::tokens::{SCOPE_PREFIX, Token};
+
+pub enum Reach {
+    /// All sessions, for the person who has the store: commands and the panel.
+    All,
+    /// All but tokens' sessions.
+    Local,
+    /// It writes only keys of the form `KIND/SCOPE` and `KIND/SCOPE#CONVERSATION`, and besides those
+    /// reads only the rules that bind it.
+    Token(Token),
+}
 
 pub struct Fenced {
     pub database: Arc<dyn Database>,
-    /// A token's scope. Its component writes only keys of the form `KIND/SCOPE` and `KIND/SCOPE#CONVERSATION`,
-    /// and besides those reads only what holds for everyone.
-    pub scope: Option<String>,
+    pub reach: Reach,
 }
 
 impl Fenced {
     fn may_write(&self, key: &str) -> bool {
-        let owner = key.split_once('/').and_then(|(_, session)| session.split('#').next());
-        !key.starts_with(HOST_PREFIX) && self.scope.as_deref().is_none_or(|scope| owner == Some(scope))
+        let scope = key.split_once('/').and_then(|(_, session)| session.split('#').next()).unwrap_or_default();
+        !key.starts_with(HOST_PREFIX)
+            && match &self.reach {
+                Reach::All => true,
+                Reach::Local => !scope.starts_with(SCOPE_PREFIX),
+                Reach::Token(token) => scope == token.scope(),
+            }
     }
 
     fn may_read(&self, key: &str) -> bool {
-        self.may_write(key) || key == "global" || key.starts_with("definitions/")
+        let server = key.strip_prefix("definitions/").and_then(|rest| rest.rsplit_once('/')).map(|(server, _)| server);
+        self.may_write(key) || key == "global" || matches!((&self.reach, server), (Reach::Token(token), Some(server)) if token.may_know_of(server))
     }
 }
 

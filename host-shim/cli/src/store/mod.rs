@@ -7,7 +7,7 @@ mod sqlite;
 use std::{ops::Range, path::Path, sync::Arc};
 
 use anyhow::{Context, Result, anyhow};
-pub use fenced::Fenced;
+pub use fenced::{Fenced, Reach};
 use serde::{Serialize, de::DeserializeOwned};
 use toolgate_runtime::{
     Store, StoreError,

@@ -7,7 +7,8 @@ use std::{
     time::{Duration, Instant},
 };
 
-use parking_lot::Mutex;
+use futures::future::BoxFuture;
+use parking_lot::{Condvar, Mutex};
 use rustls_platform_verifier::ConfigVerifierExt;
 use tokio::runtime::{Builder, Runtime};
 use tokio_postgres::{Client, Config, config::SslMode, types::Type};
@@ -19,8 +20,10 @@ use toolgate_runtime::{
 
 use super::{Database, FORMAT, newer_format, range};
 
-/// How long one reading of the counter answers for, and so how late another replica's change can bind.
-const FRESH_FOR: Duration = Duration::from_millis(200);
+/// How often the counter is read, and so about how late another replica's change binds.
+const POLL: Duration = Duration::from_millis(100);
+/// No verdict rests on a reading that is older than this.
+const STALE: Duration = Duration::from_millis(900);
 const TIMEOUT: Duration = Duration::from_secs(5);
 /// The lock lets replicas start together.
 const TABLES: &str = r#"
@@ -32,14 +35,19 @@ const TABLES: &str = r#"
 
 type Slot = Arc<tokio::sync::Mutex<Option<Client>>>;
 
+/// The counter or the failure to read it, and when it was asked for.
+struct Reading {
+    latest: Mutex<(Instant, Result<u64, String>)>,
+    renewed: Condvar,
+}
+
 pub struct Postgres {
     /// A thread of its own, so that callers may block on it from anywhere.
     runtime: Option<Runtime>,
     config: Config,
     reader: Slot,
     writer: Slot,
-    /// The counter or the failure to read it, and when.
-    latest: Mutex<Option<(Instant, Result<u64, String>)>>,
+    reading: Arc<Reading>,
 }
 
 fn explained(error: &(dyn Error + 'static)) -> String {
@@ -57,41 +65,83 @@ async fn connect(config: &Config) -> Result<Client, StoreError> {
     Ok(client)
 }
 
+/// Runs `work` once, on a connection that is made anew if the last one failed.
+async fn attempt<T>(
+    config: &Config,
+    slot: &Slot,
+    limit: Duration,
+    work: impl for<'a> FnOnce(&'a mut Client) -> BoxFuture<'a, Result<T, tokio_postgres::Error>>,
+) -> Result<T, String> {
+    let attempt = async {
+        let mut slot = slot.lock().await;
+        let mut client = match slot.take().filter(|client| !client.is_closed()) {
+            Some(client) => client,
+            None => connect(config).await?,
+        };
+        let value = work(&mut client).await?;
+        *slot = Some(client);
+        Ok::<T, StoreError>(value)
+    };
+    let timed = tokio::time::timeout(limit, attempt).await;
+    timed.map_err(|_| format!("PostgreSQL did not answer within {limit:?}"))?.map_err(|error| explained(&*error))
+}
+
+/// Reads the counter for ever, so that no verdict has to wait for the network.
+async fn poll(config: Config, reading: Arc<Reading>) {
+    let (slot, mut highest) = (Slot::default(), 0);
+    loop {
+        let asked = Instant::now();
+        highest = reading.latest.lock().1.clone().unwrap_or(highest).max(highest);
+        let read = attempt(&config, &slot, TIMEOUT / 2, |client| {
+            Box::pin(async { client.query_typed_one("SELECT revision FROM toolgate_counter", &[]).await?.try_get::<_, i64>(0) })
+        });
+        let read = read.await.map(|revision| revision as u64);
+        let went_back = read.as_ref().is_ok_and(|revision| *revision < highest);
+        {
+            let mut latest = reading.latest.lock();
+            let committed = latest.1.clone().unwrap_or(0);
+            let failure = "it has gone back to an earlier state, as after a restore; restart this gateway";
+            *latest = (asked, if went_back { Err(failure.to_owned()) } else { read.map(|revision| revision.max(committed)) });
+        }
+        reading.renewed.notify_all();
+        if went_back {
+            return;
+        }
+        tokio::time::sleep(POLL).await;
+    }
+}
+
 impl Postgres {
     pub fn open(url: &str) -> Result<Self, StoreError> {
-        let runtime = Some(Builder::new_multi_thread().worker_threads(1).thread_name("toolgate-postgres").enable_all().build()?);
-        let config = url.parse().map_err(|error| explained(&error))?;
-        let store = Self { runtime, config, reader: Slot::default(), writer: Slot::default(), latest: Mutex::default() };
-        let format = store.with(&store.writer, |client| {
+        let runtime = Builder::new_multi_thread().worker_threads(1).thread_name("toolgate-postgres").enable_all().build()?;
+        // The certificate and the name are always verified.
+        let url = url.replace("sslmode=verify-full", "sslmode=require").replace("sslmode=verify-ca", "sslmode=require");
+        let (config, started) = (url.parse::<Config>().map_err(|error| explained(&error)), Instant::now());
+        let reading = Arc::new(Reading { latest: Mutex::new((started, Ok(0))), renewed: Condvar::new() });
+        let store = Self { config: config.clone().unwrap_or_default(), runtime: Some(runtime), reader: Slot::default(), writer: Slot::default(), reading };
+        let config = config?;
+        let (format, revision): (i32, i64) = store.with(&store.writer, |client| {
             Box::pin(async move {
                 if !client.query_one("SELECT to_regclass('toolgate_counter') IS NOT NULL", &[]).await?.try_get::<_, bool>(0)? {
                     client.batch_execute(TABLES).await?;
                 }
-                client.query_one("SELECT format FROM toolgate_counter", &[]).await?.try_get(0)
+                let row = client.query_one("SELECT format, revision FROM toolgate_counter", &[]).await?;
+                Ok((row.try_get(0)?, row.try_get(1)?))
             })
         })?;
+        store.reading.latest.lock().1 = Ok(revision as u64);
+        store.runtime.iter().for_each(|runtime| _ = runtime.spawn(poll(config.clone(), store.reading.clone())));
         if format == FORMAT { Ok(store) } else { Err(newer_format(format)) }
     }
 
-    /// Runs `work` once, on a connection that is made anew if the last one failed.
     fn with<T: Send + 'static>(
         &self,
         slot: &Slot,
-        work: impl for<'a> FnOnce(&'a mut Client) -> futures::future::BoxFuture<'a, Result<T, tokio_postgres::Error>> + Send + 'static,
+        work: impl for<'a> FnOnce(&'a mut Client) -> BoxFuture<'a, Result<T, tokio_postgres::Error>> + Send + 'static,
     ) -> Result<T, StoreError> {
         let (slot, config, (sender, receiver)) = (slot.clone(), self.config.clone(), mpsc::channel());
-        let attempt = async move {
-            let mut slot = slot.lock().await;
-            let mut client = match slot.take().filter(|client| !client.is_closed()) {
-                Some(client) => client,
-                None => connect(&config).await?,
-            };
-            let value = work(&mut client).await?;
-            *slot = Some(client);
-            Ok::<T, StoreError>(value)
-        };
-        self.runtime.as_ref().ok_or("it is closed")?.spawn(async move { sender.send(tokio::time::timeout(TIMEOUT, attempt).await) });
-        Ok(receiver.recv()?.map_err(|_| "PostgreSQL did not answer within 5 s")?.map_err(|error| explained(&*error))?)
+        self.runtime.as_ref().ok_or("it is closed")?.spawn(async move { sender.send(attempt(&config, &slot, TIMEOUT, work).await) });
+        Ok(receiver.recv()??)
     }
 }
 
@@ -103,17 +153,10 @@ impl Drop for Postgres {
 
 impl Store for Postgres {
     fn revision(&self) -> Result<u64, StoreError> {
-        let mut latest = self.latest.lock();
-        let (_, revision) = match latest.take().filter(|(at, _)| at.elapsed() < FRESH_FOR) {
-            Some(fresh) => latest.insert(fresh),
-            None => {
-                let read = self.with(&self.reader, |client| {
-                    Box::pin(async { client.query_typed_one("SELECT revision FROM toolgate_counter", &[]).await?.try_get::<_, i64>(0) })
-                });
-                latest.insert((Instant::now(), read.map(|revision| revision as u64).map_err(|error| error.to_string())))
-            }
-        };
-        Ok(revision.clone()?)
+        let mut latest = self.reading.latest.lock();
+        self.reading.renewed.wait_while_for(&mut latest, |(asked, read)| read.is_ok() && asked.elapsed() > STALE, TIMEOUT);
+        let revision = latest.1.clone()?;
+        if latest.0.elapsed() > STALE { Err("PostgreSQL answers too slowly".into()) } else { Ok(revision) }
     }
 
     fn changes(&self, revision: u64) -> Result<Vec<(String, u64)>, StoreError> {
@@ -158,16 +201,18 @@ impl Store for Postgres {
                 let stale = "SELECT FROM unnest($1::text[], $2::bigint[]) AS expected (key, revision)
                     LEFT JOIN toolgate_records USING (key) WHERE coalesce(toolgate_records.revision, 0) <> expected.revision";
                 if !transaction.query(stale, &[&keys, &revisions]).await?.is_empty() {
-                    return Ok(false);
+                    return Ok(None);
                 }
                 let upsert = "INSERT INTO toolgate_records SELECT key, $3, value FROM unnest($1::text[], $2::bytea[]) AS new (key, value)
                     ON CONFLICT (key) DO UPDATE SET revision = excluded.revision, value = excluded.value";
                 transaction.execute(upsert, &[&keys, &values, &revision]).await?;
-                transaction.commit().await.map(|()| true)
+                transaction.commit().await.map(|()| Some(revision as u64))
             })
-        });
-        *self.latest.lock() = None;
-        committed
+        })?;
+        if let (Some(own), Ok(latest)) = (committed, &mut self.reading.latest.lock().1) {
+            *latest = own.max(*latest);
+        }
+        Ok(committed.is_some())
     }
 }
 

@@ -4,12 +4,14 @@ use std::{collections::VecDeque, env, io, process::Stdio, sync::Arc, time::Durat
 
 use anyhow::{Context, Result, ensure};
 use parking_lot::Mutex;
+use process_wrap::tokio::{ChildWrapper, CommandWrap};
 use rmcp::{
     RoleClient,
     service::{RxJsonRpcMessage, TxJsonRpcMessage},
-    transport::{TokioChildProcess, Transport},
+    transport::{Transport, async_rw::AsyncRwTransport},
 };
-use tokio::{io::AsyncReadExt, time::timeout};
+use tokio::{io::AsyncReadExt, process::{ChildStderr, ChildStdin, ChildStdout}, time::timeout};
+use tokio_util::sync::{CancellationToken, DropGuard};
 
 use crate::config::Launch;
 
@@ -36,44 +38,81 @@ impl Stderr {
     }
 }
 
-pub struct Child(Option<TokioChildProcess>);
+/// Kills the whole process group when dropped, however its task ends.
+struct Group(Box<dyn ChildWrapper>);
+
+impl Drop for Group {
+    fn drop(&mut self) {
+        _ = self.0.start_kill();
+    }
+}
+
+impl Group {
+    /// Waits until it exits or `stop` says that its input is closed; then terminates it, and then kills it.
+    async fn reap(mut self, stop: CancellationToken) {
+        if stop.run_until_cancelled(self.0.inner_mut().wait()).await.is_none() {
+            _ = timeout(GRACE, self.0.inner_mut().wait()).await;
+        }
+        #[cfg(unix)]
+        if self.0.signal(15).is_ok() {
+            _ = timeout(GRACE, self.0.inner_mut().wait()).await;
+            // The rest of the group, and output that is still on its way.
+            tokio::time::sleep(GRACE / 6).await;
+        }
+    }
+}
+
+pub struct Child {
+    pipes: AsyncRwTransport<RoleClient, ChildStdout, ChildStdin>,
+    stop: Option<DropGuard>,
+    /// A child of its own may keep its output open, so that says nothing.
+    ended: CancellationToken,
+}
+
+impl Stderr {
+    async fn keep(self, mut pipe: ChildStderr) {
+        let mut buffer = [0; 2048];
+        while let Ok(length @ 1..) = pipe.read(&mut buffer).await {
+            let mut kept = self.0.lock();
+            kept.extend(&buffer[..length]);
+            let excess = kept.len().saturating_sub(KEPT_STDERR_BYTES);
+            kept.drain(..excess);
+        }
+    }
+}
 
 impl Child {
     pub fn spawn(launch: &Launch, ancestry: &str, stderr: &Stderr) -> Result<Self> {
         let cwd = launch.cwd.clone().map_or_else(env::current_dir, Ok)?;
         ensure!(cwd.is_dir(), "its folder {} does not exist", cwd.display());
         let path = launch.env.get("PATH").map(Into::into).or_else(|| env::var_os("PATH"));
-        let program = which::which_in(&launch.command, path, &cwd).ok().with_context(|| format!("the command {} was not found", launch.command))?;
+        let program = which::which_in(&launch.command, path, &cwd).ok().with_context(|| {
+            let is_a_line = launch.args.is_empty() && launch.command.contains(' ');
+            format!("the command {} was not found{}", launch.command, if is_a_line { ", and holds a space" } else { "" })
+        })?;
         let mut command = tokio::process::Command::new(program);
         let forwarded = env::var(FORWARDED).unwrap_or_default();
         for name in forwarded.split(',').filter(|name| !name.is_empty()).chain([FORWARDED, "TOOLGATE_STATE"]) {
             command.env_remove(name);
         }
         command.args(&launch.args).envs(&launch.env).env(ANCESTRY, ancestry).current_dir(cwd);
-        let builder = TokioChildProcess::builder(command).stderr(Stdio::piped()).max_line_length(MAX_MESSAGE_BYTES);
-        let (process, pipe) = builder.spawn().with_context(|| format!("the command {} cannot be run", launch.command))?;
-        let kept = stderr.0.clone();
-        kept.lock().clear();
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let mut command = CommandWrap::from(command);
+        #[cfg(unix)]
+        command.wrap(process_wrap::tokio::ProcessGroup::leader());
+        #[cfg(windows)]
+        command.wrap(process_wrap::tokio::JobObject);
+        let mut group = Group(command.spawn().with_context(|| format!("the command {} cannot be run", launch.command))?);
+        let ((output, input), errors) = group.0.stdout().take().zip(group.0.stdin().take()).zip(group.0.stderr().take()).context("it has no pipes")?;
+        stderr.0.lock().clear();
+        tokio::spawn(stderr.clone().keep(errors));
+        let (stop, ended) = (CancellationToken::new(), CancellationToken::new());
+        let (reaping, ending) = (group.reap(stop.clone()), ended.clone().drop_guard());
         tokio::spawn(async move {
-            let (mut pipe, mut buffer) = (pipe?, [0; 2048]);
-            loop {
-                let length = pipe.read(&mut buffer).await.ok().filter(|length| *length > 0)?;
-                let mut kept = kept.lock();
-                kept.extend(&buffer[..length]);
-                let excess = kept.len().saturating_sub(KEPT_STDERR_BYTES);
-                kept.drain(..excess);
-            }
-            #[allow(unreachable_code, reason = "it names the block's type")]
-            Some(())
+            reaping.await;
+            drop(ending);
         });
-        Ok(Self(Some(process)))
-    }
-}
-
-impl Drop for Child {
-    /// Kills the process group now; rmcp would leave that to a task that may never run.
-    fn drop(&mut self) {
-        _ = self.0.take().and_then(TokioChildProcess::into_inner).map(|mut child| child.start_kill());
+        Ok(Self { pipes: AsyncRwTransport::new(output, input).with_max_line_length(MAX_MESSAGE_BYTES), stop: Some(stop.drop_guard()), ended })
     }
 }
 
@@ -81,26 +120,21 @@ impl Transport<RoleClient> for Child {
     type Error = io::Error;
 
     fn send(&mut self, message: TxJsonRpcMessage<RoleClient>) -> impl Future<Output = io::Result<()>> + Send + 'static {
-        let sending = self.0.as_mut().map(|process| process.send(message));
-        async { sending.ok_or(io::ErrorKind::BrokenPipe)?.await }
+        self.pipes.send(message)
     }
 
     async fn receive(&mut self) -> Option<RxJsonRpcMessage<RoleClient>> {
-        self.0.as_mut()?.receive().await
+        tokio::select! {
+            biased;
+            message = self.pipes.receive() => message,
+            () = self.ended.cancelled() => None,
+        }
     }
 
-    /// Closes its input, then terminates its process group, then kills that.
     async fn close(&mut self) -> io::Result<()> {
-        if let Some(process) = &mut self.0 {
-            _ = timeout(GRACE, process.graceful_shutdown()).await;
-        }
-        if let Some(mut child) = self.0.take().and_then(TokioChildProcess::into_inner) {
-            #[cfg(unix)]
-            if child.signal(15).is_ok() {
-                _ = timeout(GRACE, child.wait()).await;
-            }
-            _ = child.start_kill();
-        }
+        self.stop = None;
+        _ = timeout(GRACE, self.pipes.close()).await;
+        self.ended.cancelled().await;
         Ok(())
     }
 }

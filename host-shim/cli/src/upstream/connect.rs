@@ -19,6 +19,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     child::{Child, MAX_MESSAGE_BYTES, Stderr},
+    in_order::InOrder,
     oauth::LoginFile,
     relay::Relay,
     sse::SseTransport,
@@ -67,7 +68,7 @@ async fn open<T: McpTransport<RoleClient> + 'static>(relay: &Relay, transport: T
         Opening::Probe => ClientLifecycleMode::Auto { preferred_versions: vec![ProtocolVersion::V_2026_07_28], legacy_version: Some(ProtocolVersion::V_2025_11_25) },
         Opening::Initialize | Opening::Sse => ClientLifecycleMode::Initialize,
     };
-    serve_client_with_lifecycle(relay.clone(), transport, lifecycle).await.map_err(|mut error| {
+    serve_client_with_lifecycle(relay.clone(), InOrder(transport, relay.clone()), lifecycle).await.map_err(|mut error| {
         if let ClientInitializeError::LegacyFallbackFailed { fallback, .. } = error {
             error = *fallback;
         }
@@ -87,6 +88,8 @@ impl Connector {
             Transport::Remote(Remote { kind: RemoteKind::Either, .. }) => vec![Opening::Probe, Opening::Initialize, Opening::Sse],
             _ => vec![Opening::Probe, Opening::Initialize],
         };
+        // A server that ignores the probe is given up on only after ten seconds.
+        let last = last.or((server.startup_timeout <= Duration::from_secs(20)).then_some(Opening::Initialize));
         openings.sort_by_key(|opening| Some(*opening) != last);
         let mut failure = anyhow!("it cannot be reached");
         for &opening in &openings {
@@ -130,6 +133,8 @@ impl Connector {
         let mut config = StreamableHttpClientTransportConfig::with_uri(remote.url.as_str());
         config.custom_headers = headers.iter().map(|(name, value)| (name.clone(), value.clone())).collect();
         (config.max_sse_event_size, config.max_json_response_size, config.max_concurrent_requests) = (MAX_MESSAGE_BYTES, MAX_MESSAGE_BYTES, 1024);
+        // A server that has restarted may have other tools, so it gets a new connection.
+        config.reinit_on_expired_session = false;
         match login {
             Some(login) => open(relay, StreamableHttpClientTransport::with_client(login, config), opening).await,
             None => open(relay, StreamableHttpClientTransport::with_client(http, config), opening).await,

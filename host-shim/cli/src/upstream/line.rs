@@ -30,6 +30,8 @@ pub struct Line {
     /// The token that the call was made with, if any.
     pub owner: Option<Arc<str>>,
     pub cancel: CancellationToken,
+    /// The client takes a server's request for input as the result, and comes back with the answers.
+    pub hands_over: bool,
     /// How many questions a person has yet to answer. Timeouts stand still meanwhile.
     pub questions: watch::Sender<usize>,
 }
@@ -41,7 +43,7 @@ pub fn unanswerable(why: &str) -> ErrorData {
 impl Line {
     pub fn new(capabilities: Arc<Value>, owner: Option<Arc<str>>) -> (Self, mpsc::UnboundedReceiver<Outbound>) {
         let (outbound, receiver) = mpsc::unbounded_channel();
-        (Self { outbound, capabilities, owner, cancel: CancellationToken::new(), questions: watch::Sender::new(0) }, receiver)
+        (Self { outbound, capabilities, owner, hands_over: false, cancel: CancellationToken::new(), questions: watch::Sender::new(0) }, receiver)
     }
 
     /// Whether the client takes requests with this method.

@@ -2,6 +2,7 @@
 
 pub mod child;
 pub mod connect;
+mod in_order;
 pub mod line;
 pub mod listing;
 pub mod oauth;
@@ -24,7 +25,7 @@ use relay::{Calls, Client, Relay};
 use rmcp::{Peer, RoleClient};
 use serde_json::json;
 use tokio::{
-    sync::{Notify, watch},
+    sync::watch,
     time::{Instant, sleep, sleep_until, timeout},
 };
 use tokio_util::sync::CancellationToken;
@@ -41,10 +42,17 @@ const STABLE: Duration = Duration::from_secs(5);
 const MAX_SUBSCRIPTIONS: usize = 10_000;
 
 #[derive(Clone)]
+pub struct Reached {
+    pub peer: Peer<RoleClient>,
+    /// Has the connection closed, and another made on the next use.
+    dead: CancellationToken,
+}
+
+#[derive(Clone)]
 pub enum Link {
     Idle,
     Starting,
-    Ready(Peer<RoleClient>),
+    Ready(Reached),
     /// With the cause, and when it may be tried again.
     Failed(String, Instant),
 }
@@ -62,8 +70,6 @@ pub struct Upstream {
     subscriptions: watch::Sender<BTreeSet<String>>,
     calls: Arc<Calls>,
     wanted: watch::Sender<bool>,
-    /// Sending failed, so the connection may be dead.
-    suspect: Notify,
 }
 
 impl Upstream {
@@ -77,7 +83,6 @@ impl Upstream {
             subscriptions: watch::Sender::default(),
             calls: Arc::default(),
             wanted: watch::Sender::new(false),
-            suspect: Notify::new(),
         }
     }
 
@@ -97,11 +102,11 @@ impl Upstream {
     }
 
     /// The connection, or why there is none.
-    pub async fn ready(&self) -> Result<Peer<RoleClient>, String> {
+    pub async fn ready(&self) -> Result<Reached, String> {
         let (mut link, mut has_waited) = (self.link.subscribe(), false);
         loop {
             match &*link.borrow_and_update() {
-                Link::Ready(peer) if !peer.is_transport_closed() => return Ok(peer.clone()),
+                Link::Ready(reached) if !reached.peer.is_transport_closed() && !reached.dead.is_cancelled() => return Ok(reached.clone()),
                 Link::Failed(cause, retry) if has_waited || *retry > Instant::now() + SHORT_WAIT => return Err(cause.clone()),
                 _ => self.wake(),
             }
@@ -146,29 +151,30 @@ impl Upstream {
                 self.start(&connector, &relay).await
             };
             let Some(started) = self.stop.run_until_cancelled(due).await else { return };
-            let (since, peer) = (Instant::now(), started.as_ref().ok().map(|(connection, _)| connection.peer().clone()));
+            let (since, has_run) = (Instant::now(), started.is_ok());
             let failure = match started {
                 Ok((connection, listing)) => {
                     let (relay, opening) = (connection.service().clone(), listing.opening);
-                    let peer = connection.peer().clone();
-                    publish(Link::Ready(peer.clone()), Some(listing)).await;
+                    let reached = Reached { peer: connection.peer().clone(), dead: CancellationToken::new() };
+                    let peer = &reached.peer;
+                    publish(Link::Ready(reached.clone()), Some(listing)).await;
                     let follow = async {
                         loop {
                             relay.changed.notified().await;
-                            match timeout(self.server.startup_timeout, Listing::fetch(&peer, opening)).await {
-                                Ok(Ok(listing)) => publish(Link::Ready(peer.clone()), Some(listing)).await,
+                            match timeout(self.server.startup_timeout, Listing::fetch(peer, opening)).await {
+                                Ok(Ok(listing)) => publish(Link::Ready(reached.clone()), Some(listing)).await,
                                 _ => tracing::warn!("{}: its changed tools could not be listed", self.server.name),
                             }
                             sleep(FIRST_BACK_OFF).await;
                         }
                     };
-                    self.hold(connection, async { _ = tokio::join!(follow, self.listen(&peer, &relay)) }).await;
+                    self.hold(connection, reached.dead.run_until_cancelled(async { tokio::join!(follow, self.listen(peer, &relay)) })).await;
                     None
                 }
                 Err(error) => Some(error.to_string()),
             };
             self.wanted.send_replace(!self.subscriptions.borrow().is_empty());
-            failures = if peer.is_some() && since.elapsed() > STABLE { 0 } else { failures + 1 };
+            failures = if has_run && since.elapsed() > STABLE { 0 } else { failures + 1 };
             let back_off = FIRST_BACK_OFF.saturating_mul((1 << u32::min(failures, 16)) - 1).min(MAX_BACK_OFF);
             retry = Instant::now() + back_off;
             let failure = failure.or((back_off > SHORT_WAIT).then(|| "it keeps exiting".to_owned()));
@@ -181,13 +187,9 @@ impl Upstream {
         }
     }
 
-    /// Does `work` until the connection ends, and ends it on `stop` or once it is suspect and unused.
-    async fn hold(&self, connection: Connection, work: impl Future<Output = ()>) {
+    /// Does `work` until the connection ends, and ends it when `work` does or on `stop`.
+    async fn hold(&self, connection: Connection, work: impl Future) {
         let (close, mut closed) = (connection.cancellation_token(), Box::pin(connection.waiting()));
-        let suspect = async {
-            self.suspect.notified().await;
-            _ = timeout(STABLE, self.drained()).await;
-        };
         let stopped = async {
             self.stop.cancelled().await;
             // Calls that were made before the server left the config may finish.
@@ -195,8 +197,7 @@ impl Upstream {
         };
         tokio::select! {
             _ = &mut closed => return,
-            () = work => {}
-            () = suspect => {}
+            _ = work => {}
             () = stopped => {}
         }
         self.link.send_replace(Link::Idle);

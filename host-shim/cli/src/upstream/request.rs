@@ -1,13 +1,16 @@
 //! One request to a server, with its timeout, cancellation and rounds of questions.
 
-use rmcp::{
-    ErrorData, Peer, RoleClient, ServiceError,
-    model::{ClientRequest, InputRequiredResult, ServerResult},
-    service::PeerRequestOptions,
-};
-use serde_json::{Map, json};
+use std::{io, sync::Arc};
 
-use super::{Upstream, connect::cause, line::Line, relay::Call};
+use rmcp::{
+    ErrorData, ServiceError,
+    model::{ClientRequest, GetExtensions, InputRequiredResult, ServerResult},
+    service::PeerRequestOptions,
+    transport::streamable_http_client::StreamableHttpError,
+};
+use serde_json::{Map, Value, json};
+
+use super::{Reached, Upstream, connect::{cause, is_modern}, line::Line, relay::Call};
 
 const MAX_ROUNDS: usize = 16;
 
@@ -24,23 +27,30 @@ pub enum Fault {
 }
 
 impl Upstream {
-    /// Starts the server if need be. A request that was sent is never sent again.
+    /// Starts the server if need be. A request that may have arrived is never sent again.
+    /// If the line hands over, the result may be a request for input; otherwise the client is asked here.
     pub async fn request(&self, mut request: ClientRequest, line: &Line) -> Result<ServerResult, Fault> {
-        let open = self.calls.open(line);
-        let peer = line.cancel.run_until_cancelled(self.ready()).await.ok_or(Fault::Cancelled)?.map_err(Fault::Unreachable)?;
+        let (open, mut may_resend) = (self.calls.open(line), true);
         for _ in 0..MAX_ROUNDS {
-            match self.round(&peer, request.clone(), line, &open.call).await? {
-                ServerResult::InputRequiredResult(wanted) => request = answered(&request, wanted, line).await?,
-                result => return Ok(result),
+            let reached = line.cancel.run_until_cancelled(self.ready()).await.ok_or(Fault::Cancelled)?.map_err(Fault::Unreachable)?;
+            match self.round(&reached, request.clone(), line, &open.call).await {
+                Ok(ServerResult::InputRequiredResult(wanted)) if !line.hands_over => request = answered(&request, wanted, line).await?,
+                Err(Fault::Unreachable(_)) if std::mem::take(&mut may_resend) => reached.dead.cancel(),
+                outcome => return outcome,
             }
         }
         Err(Fault::Interrupted(format!("it asked for more input {MAX_ROUNDS} times")))
     }
 
-    async fn round(&self, peer: &Peer<RoleClient>, request: ClientRequest, line: &Line, call: &Call) -> Result<ServerResult, Fault> {
-        let sending = peer.send_cancellable_request(request, PeerRequestOptions::no_options());
+    async fn round(&self, Reached { peer, .. }: &Reached, mut request: ClientRequest, line: &Line, call: &Arc<Call>) -> Result<ServerResult, Fault> {
+        request.extensions_mut().insert(call.clone());
+        let mut options = PeerRequestOptions::no_options();
+        if is_modern(peer) {
+            let capabilities = [("io.modelcontextprotocol/clientCapabilities".to_owned(), Value::clone(&line.capabilities))];
+            options.meta = Some(Map::from_iter(capabilities).into());
+        }
+        let sending = peer.send_cancellable_request(request, options);
         let mut handle = sending.await.map_err(|_| Fault::Unreachable("its connection has just closed".to_owned()))?;
-        call.was_sent(handle.id.clone(), handle.progress_token.clone());
         let fault = loop {
             tokio::select! {
                 biased;
@@ -62,8 +72,13 @@ impl Upstream {
             ServiceError::TransportClosed => Fault::Interrupted("it exited or closed the connection".to_owned()),
             ServiceError::ResponseTooLarge { max_line_length } => Fault::Interrupted(format!("its answer is over {} MB", max_line_length >> 20)),
             ServiceError::TransportSend(error) => {
-                self.suspect.notify_one();
-                Fault::Interrupted(hide(&cause(&*error.error)))
+                let never_arrived = match error.error.downcast_ref::<StreamableHttpError<reqwest::Error>>() {
+                    Some(StreamableHttpError::Client(error)) => error.is_connect(),
+                    Some(error) => matches!(error, StreamableHttpError::SessionExpired | StreamableHttpError::AuthRequired(_)),
+                    None => error.error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe),
+                };
+                let cause = hide(&cause(&*error.error));
+                if never_arrived { Fault::Unreachable(cause) } else { Fault::Interrupted(cause) }
             }
             other => Fault::Interrupted(hide(&cause(&other))),
         }

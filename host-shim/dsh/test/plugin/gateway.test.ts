@@ -327,6 +327,15 @@ describe("refusals", () => {
 });
 
 describe("sub-agents", () => {
+  test("one in the background is told to report, and its report reaches the parent", async () => {
+    const session = await web.newSession();
+    const child = model.script(call("report", { output: "The child has findings." }));
+    await session.turn(call("subagent", { description: "A test", prompt: child.prompt, run_in_background: true }));
+    await until("the report", async () => JSON.stringify(await session.history()).includes("The child has findings."));
+    assert.deepEqual(child.tools, META_TOOLS);
+    assert.match(child.system, /report tool/);
+  });
+
   test("one that must hand back structured output is told so, and can", async () => {
     const child = model.script(call("structured_output", { answer: 42 }));
     const schema = { type: "object", properties: { answer: { type: "number" } }, required: ["answer"] };

@@ -1,7 +1,9 @@
-// Other hosts than the default one, in the headless profile. Bug 6 of dsh-tool-gateway was that 0.2.2 broke both
+// Other set-ups than the default one, in the headless profile. Bug 6 of dsh-tool-gateway was that 0.2.2 broke both
 // filtering and sub-calls; a fixture gives this DSH those differences.
 
 import assert from "node:assert/strict";
+import { existsSync } from "node:fs";
+import { join } from "node:path";
 import { after, test } from "node:test";
 
 import { Home, META_TOOLS, fixture, settings } from "../support/home.ts";
@@ -57,4 +59,14 @@ test("beside run_code there is no call_tools", async () => {
   assert.doesNotMatch(script.system, /call_tools/);
   assert.match(script.result(0), /The note inside/);
   assert.match(script.result(1), /^Error/);
+});
+
+test("stateDir moves the store, and a path that is not absolute is named and ignored", async () => {
+  const home = new Home(model);
+  const stateDir = join(home.root, "state");
+  home.configure([settings({ stateDir, component: "relative.wasm" })]);
+  const script = model.script(call("read", NOTE));
+  assert.match(await home.headless(script), /^toolgate: .*absolute.*component/m);
+  assert.match(script.result(0), /The note inside/);
+  assert.ok(existsSync(join(stateDir, "toolgate.db")) && !existsSync(join(home.path, "storages/toolgate")));
 });

@@ -1,0 +1,21 @@
+//! Looks up a row of a sorted table where it lies, so that a table costs no memory or time until it is used.
+
+use std::cmp::Ordering;
+
+/// The words after `key` and its tab. None if there is no such row.
+pub fn row(mut table: &'static str, key: &str) -> std::str::SplitAsciiWhitespace<'static> {
+    let mut found = "";
+    while !table.is_empty() {
+        let middle = table.len() / 2;
+        let (before, from_line) = table.split_at(table.as_bytes()[..middle].iter().rposition(|&byte| byte == b'\n').map_or(0, |at| at + 1));
+        let own = from_line.as_bytes().iter().take_while(|&&byte| byte != b'\t' && byte != b'\n');
+        let order = key.as_bytes().iter().cmp(own);
+        let rest_of_line = || from_line.split_once('\n').unwrap_or((from_line, ""));
+        (table, found) = match order {
+            Ordering::Less => (before, ""),
+            Ordering::Equal => ("", &rest_of_line().0[key.len()..]),
+            Ordering::Greater => (rest_of_line().1, ""),
+        };
+    }
+    found.split_ascii_whitespace()
+}
