@@ -27,7 +27,9 @@ fn build() -> Result<()> {
     let out = PathBuf::from(env::var("OUT_DIR")?);
     let directory = env::var_os(SHARED_DIR).map_or_else(|| out.join("guests"), PathBuf::from);
     println!("cargo::rerun-if-env-changed={SHARED_DIR}");
-    for input in ["guest/core/src", "guest/core/data", "guest/gateway", "guest/script", "wit", "Cargo.lock", "Cargo.toml"] {
+    for input in
+        ["guest/core/src", "guest/core/data", "guest/gateway", "guest/script", "wit", "Cargo.lock", "Cargo.toml"]
+    {
         println!("cargo::rerun-if-changed={}", root.join(input).display());
     }
 
@@ -38,7 +40,18 @@ fn build() -> Result<()> {
     );
     let built = Command::new(env::var("CARGO")?)
         .current_dir(&root)
-        .args(["build", "--locked", "--profile", "guest", "--target", TARGET, "-p", "toolgate-gateway", "-p", "toolgate-script"])
+        .args([
+            "build",
+            "--locked",
+            "--profile",
+            "guest",
+            "--target",
+            TARGET,
+            "-p",
+            "toolgate-gateway",
+            "-p",
+            "toolgate-script",
+        ])
         .env("CARGO_TARGET_DIR", &directory)
         .env("CARGO_BUILD_BUILD_DIR", &directory)
         // This also keeps out the host's own flags, which may not suit WebAssembly.
@@ -72,8 +85,10 @@ fn encode(module: &[u8]) -> Result<Vec<u8>> {
                     ensure!(import.module.starts_with("__wbindgen"), "it imports {}", import.module);
                     let TypeRef::Func(index) = import.ty else { continue };
                     let list = |types: &[ValType]| types.iter().map(ValType::to_string).collect::<Vec<_>>().join(" ");
-                    let (params, results) = (list(types[index as usize].params()), list(types[index as usize].results()));
-                    let stub = format!("(func (export {:?}) (param {params}) (result {results}) unreachable)", import.name);
+                    let (params, results) =
+                        (list(types[index as usize].params()), list(types[index as usize].results()));
+                    let stub =
+                        format!("(func (export {:?}) (param {params}) (result {results}) unreachable)", import.name);
                     stubs.entry(import.module).or_default().push_str(&stub);
                 }
             }

@@ -35,7 +35,12 @@ impl Gateway {
             gateway: view.gateway_on(),
             meta_tools: meta_tools(&view),
             tools: listed.collect(),
-            hidden_skills: view.skills().into_iter().filter(|(_, (_, kept))| !kept).map(|(name, _)| name.to_owned()).collect(),
+            hidden_skills: view
+                .skills()
+                .into_iter()
+                .filter(|(_, (_, kept))| !kept)
+                .map(|(name, _)| name.to_owned())
+                .collect(),
             instructions: instructions(&view, &prompt, &tools),
             prompt,
         })
@@ -59,12 +64,15 @@ fn is_listed(view: &View<'_>, tool: &Tool, rule: Rule<'_>) -> bool {
     let hidden_ban = rule == Rule::Banned && view.state.settings.ban.hide;
     // With the gateway on, a switch must not change the list, so a direct tool stays even when off.
     // Listing a held tool would show the model the very text that is being held.
-    !hidden_ban && rule != Rule::Held && if view.gateway_on() { is_direct(view, tool) } else { rule.is_on() || rule == Rule::Banned }
+    !hidden_ban
+        && rule != Rule::Held
+        && if view.gateway_on() { is_direct(view, tool) } else { rule.is_on() || rule == Rule::Banned }
 }
 
 fn instructions(view: &View<'_>, prompt: &str, tools: &[(&Tool, Rule<'_>)]) -> String {
     let usable = tools.iter().filter(|(_, rule)| rule.is_on()).map(|(tool, _)| tool.source.as_str());
-    let sources: BTreeSet<&str> = usable.chain(view.unready_sources().iter().map(|source| source.id.as_str())).collect();
+    let sources: BTreeSet<&str> =
+        usable.chain(view.unready_sources().iter().map(|source| source.id.as_str())).collect();
     if sources.is_empty() {
         return prompt.to_owned();
     }

@@ -65,7 +65,9 @@ impl Tool {
         let respelt = self.alias.iter().filter(|alias| alias.contains(is_odd)).map(|alias| alias.replace(is_odd, "_"));
         patterns.matches(&self.name)
             || self.alias.as_deref().is_some_and(|alias| patterns.matches(alias))
-            || respelt.into_iter().any(|alias| patterns.matches(&alias) || patterns.matches(&format!("{}__{alias}", self.source)))
+            || respelt
+                .into_iter()
+                .any(|alias| patterns.matches(&alias) || patterns.matches(&format!("{}__{alias}", self.source)))
     }
 
     /// A name that model APIs accept, if the canonical one is not.
@@ -110,7 +112,13 @@ impl Tool {
     }
 
     fn content(&self) -> [Option<&String>; 5] {
-        [Some(&self.source), self.alias.as_ref(), Some(&self.description), Some(&self.schema), self.annotations.as_ref()]
+        [
+            Some(&self.source),
+            self.alias.as_ref(),
+            Some(&self.description),
+            Some(&self.schema),
+            self.annotations.as_ref(),
+        ]
     }
 
     fn other_names(&self) -> impl Iterator<Item = String> {

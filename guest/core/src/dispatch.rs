@@ -20,13 +20,20 @@ impl Gateway {
         let language = view.language();
         let (name, mut arguments, is_flattened) = open_envelope(language, arguments)?;
         if meta_tools::is_meta(&name) {
-            return Err(failure!(language, "meta-tool", "Call {name} directly, not through call_tool.", "请直接调用 {name}，不要经由 call_tool。"));
+            return Err(failure!(
+                language,
+                "meta-tool",
+                "Call {name} directly, not through call_tool.",
+                "请直接调用 {name}，不要经由 call_tool。"
+            ));
         }
         let (tool, rule) = view.resolve(&name).map_err(|failure| with_suggestions(&view, &name, failure))?;
         // The guard refuses a tool that is off; its schema is not for the model to see.
         if rule.is_on() {
             let input_schema = tool.parsed_schema();
-            let is_stray = |key: &&String| is_flattened && input_schema["properties"].as_object().is_some_and(|known| !known.contains_key(*key));
+            let is_stray = |key: &&String| {
+                is_flattened && input_schema["properties"].as_object().is_some_and(|known| !known.contains_key(*key))
+            };
             let stray = text::list(arguments.as_object().into_iter().flat_map(Map::keys).filter(is_stray));
             if !stray.is_empty() {
                 return Err(malformed(language, misplaced(language, &stray)));
@@ -34,7 +41,12 @@ impl Gateway {
             schema::decode_stringified(&input_schema, &input_schema, &mut arguments, 0);
             if arguments.as_object().is_some_and(|fields| !schema::missing(&input_schema, fields).is_empty()) {
                 let (name, advice) = (&tool.name, advice(language, tool, &causes(language, &input_schema, &arguments)));
-                return Err(failure!(language, "invalid-arguments", "{name} was not run. {advice}", "{name} 未执行。{advice}"));
+                return Err(failure!(
+                    language,
+                    "invalid-arguments",
+                    "{name} was not run. {advice}",
+                    "{name} 未执行。{advice}"
+                ));
             }
         }
         Ok(Invocation { tool: tool.name.clone(), arguments: arguments.to_string() })
@@ -46,8 +58,9 @@ impl Gateway {
         let (tool, _) = view.resolve(&call.tool).ok().filter(|(_, rule)| rule.is_on())?;
         let causes = causes(view.language(), &tool.parsed_schema(), &serde_json::from_str(&call.arguments).ok()?);
         let error = text::prefix(error, 500).to_lowercase();
-        let blames_arguments =
-            ["-32602", "invalid_args", "invalid argument", "invalid param", "validation"].iter().any(|sign| error.contains(sign));
+        let blames_arguments = ["-32602", "invalid_args", "invalid argument", "invalid param", "validation"]
+            .iter()
+            .any(|sign| error.contains(sign));
         (blames_arguments || !causes.is_empty()).then(|| advice(view.language(), tool, &causes))
     }
 }
@@ -83,12 +96,19 @@ fn open_envelope(language: Language, json: &str) -> Result<(String, Value, bool)
         .unwrap_or_default();
     let name = match outer.shift_remove("tool_name") {
         Some(Value::String(name)) if !name.trim().is_empty() => name.trim().to_owned(),
-        _ => return Err(invalid(say!(language, "tool_name is missing or is not a name", "缺少 tool_name，或它不是一个名称"))),
+        _ => {
+            return Err(invalid(say!(
+                language,
+                "tool_name is missing or is not a name",
+                "缺少 tool_name，或它不是一个名称"
+            )));
+        }
     };
     let inner = match outer.shift_remove("arguments").unwrap_or_default() {
         Value::String(text) if text.trim().is_empty() => Value::Null,
-        Value::String(text) => serde_json::from_str(&text)
-            .map_err(|error| invalid(say!(language, "arguments is not valid JSON ({error})", "arguments 不是有效的 JSON（{error}）")))?,
+        Value::String(text) => serde_json::from_str(&text).map_err(|error| {
+            invalid(say!(language, "arguments is not valid JSON ({error})", "arguments 不是有效的 JSON（{error}）"))
+        })?,
         other => other,
     };
     // Keys beside `tool_name` are the arguments if there are no others. Otherwise their meaning is a guess.

@@ -68,14 +68,27 @@ pub fn call_tools(language: Language) -> MetaTool {
         "description": {"type": "string", "description": say!(language, "One line that tells the user what it does", "给用户看的一句话说明")},
         "timeoutMs": {"type": "integer", "minimum": 1},
     });
-    define(CALL_TOOLS, description, &json!({"type": "object", "properties": properties, "required": ["code", "description"]}))
+    define(
+        CALL_TOOLS,
+        description,
+        &json!({"type": "object", "properties": properties, "required": ["code", "description"]}),
+    )
 }
 
 /// Reads a meta-tool's arguments, forgiving nulls and values sent as JSON strings.
-pub fn arguments<T: DeserializeOwned>(tool: fn(Language) -> MetaTool, language: Language, json: &str) -> Result<T, Failure> {
+pub fn arguments<T: DeserializeOwned>(
+    tool: fn(Language) -> MetaTool,
+    language: Language,
+    json: &str,
+) -> Result<T, Failure> {
     let invalid = |cause: String| {
         let name = tool(language).name;
-        failure!(language, "invalid-arguments", "Invalid arguments for {name}: {cause}.", "{name} 的参数无效：{cause}。")
+        failure!(
+            language,
+            "invalid-arguments",
+            "Invalid arguments for {name}: {cause}.",
+            "{name} 的参数无效：{cause}。"
+        )
     };
     if let Ok(clean) = serde_json::from_str(json) {
         return Ok(clean);
@@ -89,6 +102,7 @@ pub fn arguments<T: DeserializeOwned>(tool: fn(Language) -> MetaTool, language: 
     if let Value::Object(fields) = &mut value {
         fields.retain(|_, field| !field.is_null());
     }
-    serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(&value.to_string()))
-        .map_err(|error| invalid(format!("{}: {}", error.path(), schema::cause(error.inner())).trim_start_matches(".: ").to_owned()))
+    serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(&value.to_string())).map_err(|error| {
+        invalid(format!("{}: {}", error.path(), schema::cause(error.inner())).trim_start_matches(".: ").to_owned())
+    })
 }

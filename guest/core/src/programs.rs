@@ -22,7 +22,8 @@ impl Gateway {
     /// `programs.prepare`
     pub fn prepare(&self, arguments: &str) -> Result<Plan, Failure> {
         let (language, limits) = (self.state.settings.language, &self.state.settings.program);
-        let Arguments { code, description, timeout_ms } = meta_tools::arguments(meta_tools::call_tools, language, arguments)?;
+        let Arguments { code, description, timeout_ms } =
+            meta_tools::arguments(meta_tools::call_tools, language, arguments)?;
         if code.trim().is_empty() || description.trim().is_empty() {
             return Err(failure!(
                 language,
@@ -33,7 +34,12 @@ impl Gateway {
         }
         let (size, most) = (code.len(), limits.max_code_bytes);
         if size > most as usize {
-            return Err(failure!(language, "code-too-large", "The program has {size} bytes; the limit is {most}.", "程序有 {size} 字节，上限是 {most}。"));
+            return Err(failure!(
+                language,
+                "code-too-large",
+                "The program has {size} bytes; the limit is {most}.",
+                "程序有 {size} 字节，上限是 {most}。"
+            ));
         }
         let asked = timeout_ms.map(|ms| ms.get().min(limits.max_timeout_ms.into()) as u32);
         Ok(Plan {
@@ -63,7 +69,8 @@ impl Gateway {
             }
             Err(fault) => {
                 let message = describe(language, fault, &run.plan);
-                let calls: Vec<Value> = run.calls.iter().map(|call| json!({"tool": call.tool, "status": call.status})).collect();
+                let calls: Vec<Value> =
+                    run.calls.iter().map(|call| json!({"tool": call.tool, "status": call.status})).collect();
                 let mut error = json!({"kind": fault.kind, "message": message});
                 if let Some(line) = fault.line {
                     error["line"] = line.into();
@@ -82,7 +89,11 @@ impl Gateway {
 
         let parts: Vec<String> = [shown_logs, shown_ending].into_iter().filter(|part| !part.is_empty()).collect();
         let text = match parts.is_empty() {
-            true => say!(language, "The program finished without returning or logging anything.", "程序已结束，没有返回值，也没有日志。"),
+            true => say!(
+                language,
+                "The program finished without returning or logging anything.",
+                "程序已结束，没有返回值，也没有日志。"
+            ),
             false => parts.join("\n"),
         };
         Report { text, data: data.to_string(), failed: run.outcome.is_err() }
@@ -94,7 +105,11 @@ fn cut(language: Language, text: &str, bytes: usize) -> String {
     if kept.len() == text.len() {
         return text.to_owned();
     }
-    say!(language, "{kept}\n[Cut at the output limit. Return or log less.]", "{kept}\n[已达输出上限，后文被截断。请减少返回或日志的内容。]")
+    say!(
+        language,
+        "{kept}\n[Cut at the output limit. Return or log less.]",
+        "{kept}\n[已达输出上限，后文被截断。请减少返回或日志的内容。]"
+    )
 }
 
 fn describe(language: Language, fault: &Fault, plan: &Plan) -> String {
@@ -125,7 +140,15 @@ fn failure_text(language: Language, fault: &Fault, message: &str, run: &Run) -> 
     });
     let calls = match text::list(calls) {
         none if none.is_empty() => say!(language, "No tool was called.", "没有调用任何工具。"),
-        calls => say!(language, "These calls were already made, and are not undone: {calls}", "以下调用已经发出，不会撤销：{calls}"),
+        calls => say!(
+            language,
+            "These calls were already made, and are not undone: {calls}",
+            "以下调用已经发出，不会撤销：{calls}"
+        ),
     };
-    say!(language, "The program failed ({kind}){place}: {message}\n{calls}", "程序失败（{kind}）{place}：{message}\n{calls}")
+    say!(
+        language,
+        "The program failed ({kind}){place}: {message}\n{calls}",
+        "程序失败（{kind}）{place}：{message}\n{calls}"
+    )
 }

@@ -76,7 +76,8 @@ impl State {
             }
             Event::SourceSet(source) => {
                 let is_alike = |old: &api::Source| old.kind == source.kind && old.ceiling == source.ceiling;
-                self.traits_revision += u64::from(!self.catalog.sources.get(&source.id).is_some_and(|old| is_alike(&old.info)));
+                self.traits_revision +=
+                    u64::from(!self.catalog.sources.get(&source.id).is_some_and(|old| is_alike(&old.info)));
                 self.catalog.set_source(source);
             }
             Event::SourceRemoved(id) => {
@@ -95,7 +96,9 @@ impl State {
             Event::SessionClosed(id) => {
                 self.sessions.remove(&id);
             }
-            Event::RecordSet(stored) => return Ok(self.records.set(&stored).map(|why| why.failure(language, &stored.key))),
+            Event::RecordSet(stored) => {
+                return Ok(self.records.set(&stored).map(|why| why.failure(language, &stored.key)));
+            }
             Event::RecordDropped(key) => self.records.remove(&key),
             Event::Other(api::Extension { kind, required: true, .. }) => {
                 return Err(failure!(
@@ -111,7 +114,11 @@ impl State {
     }
 
     fn check_tool_name(&self, name: &str) -> Result<(), Failure> {
-        if !name.is_empty() && name.len() <= MAX_NAME_BYTES && !name.contains(char::is_control) && !meta_tools::is_meta(name) {
+        if !name.is_empty()
+            && name.len() <= MAX_NAME_BYTES
+            && !name.contains(char::is_control)
+            && !meta_tools::is_meta(name)
+        {
             return Ok(());
         }
         let name = text::line(name, 80);
@@ -129,7 +136,12 @@ impl State {
             return Err(failure!(language, "invalid-group", "A group needs an id.", "工具组需要一个 id。"));
         }
         if self.catalog.groups.get(id).is_some_and(|other| other.registration != group.registration) {
-            return Err(failure!(language, "group-conflict", "The group {id} is already registered.", "工具组 {id} 已经注册。"));
+            return Err(failure!(
+                language,
+                "group-conflict",
+                "The group {id} is already registered.",
+                "工具组 {id} 已经注册。"
+            ));
         }
         let claimed = |tool| self.catalog.group_of(tool).filter(|other| other.id != *id).map(|other| (tool, &other.id));
         match group.tools.iter().map(String::as_str).find_map(claimed) {

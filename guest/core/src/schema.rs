@@ -7,7 +7,10 @@ const MAX_DEPTH: usize = 16;
 
 /// What serde says went wrong, without a position in text that the reader never saw.
 pub fn cause(error: &serde_json::Error) -> String {
-    let message = error.to_string().replace("expected u32", "expected a whole number").replace("expected u64", "expected a whole number");
+    let message = error
+        .to_string()
+        .replace("expected u32", "expected a whole number")
+        .replace("expected u64", "expected a whole number");
     crate::text::line(message.rsplit_once(" at line ").map_or(message.as_str(), |(cause, _)| cause), 300)
 }
 
@@ -32,7 +35,11 @@ pub fn types(schema: &Value) -> Option<Vec<&str>> {
     match &schema["type"] {
         Value::String(one) => Some(vec![one]),
         Value::Array(several) => Some(several.iter().filter_map(Value::as_str).collect()),
-        _ => alternatives(schema).map(types).collect::<Option<Vec<_>>>().filter(|all| !all.is_empty()).map(|all| all.concat()),
+        _ => alternatives(schema)
+            .map(types)
+            .collect::<Option<Vec<_>>>()
+            .filter(|all| !all.is_empty())
+            .map(|all| all.concat()),
     }
 }
 
@@ -82,14 +89,18 @@ pub fn decode_stringified(root: &Value, schema: &Value, value: &mut Value, depth
         Value::Object(fields) => fields.iter_mut().for_each(|(name, field)| {
             decode_stringified(root, &schema["properties"][name], field, depth + 1);
         }),
-        Value::Array(items) => items.iter_mut().for_each(|item| decode_stringified(root, &schema["items"], item, depth + 1)),
+        Value::Array(items) => {
+            items.iter_mut().for_each(|item| decode_stringified(root, &schema["items"], item, depth + 1))
+        }
         _ => {}
     }
 }
 
 /// The required properties that `fields` lacks and that have no default to fall back on.
 pub fn missing<'a>(schema: &'a Value, fields: &Map<String, Value>) -> Vec<&'a str> {
-    required(schema).filter(|name| !fields.contains_key(*name) && schema["properties"][*name].get("default").is_none()).collect()
+    required(schema)
+        .filter(|name| !fields.contains_key(*name) && schema["properties"][*name].get("default").is_none())
+        .collect()
 }
 
 /// One way in which a value departs from its schema.

@@ -177,7 +177,8 @@ impl Settings {
             .map_err(|error| invalid(language, &error.path().to_string(), error.inner()))?;
         settings.check_ranges()?;
         let names = text::list(&unknown);
-        let warning = failure!(language, "unknown-setting", "Unknown settings are ignored: {names}", "已忽略未知设置：{names}");
+        let warning =
+            failure!(language, "unknown-setting", "Unknown settings are ignored: {names}", "已忽略未知设置：{names}");
         Ok((settings, (!unknown.is_empty()).then_some(warning)))
     }
 

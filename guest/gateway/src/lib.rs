@@ -7,7 +7,9 @@ use toolgate_core::{
     api::{
         bindings::{
             self,
-            exports::toolgate::gateway::{assembly, call_guard, control, dispatch, programs, registry, search, semantic},
+            exports::toolgate::gateway::{
+                assembly, call_guard, control, dispatch, programs, registry, search, semantic,
+            },
         },
         *,
     },

@@ -138,6 +138,10 @@ fn host_functions(context: &mut Context) -> JsValue {
         Ok(JsValue::undefined())
     });
     let mut host = ObjectInitializer::new(context);
-    host.function(request, js_string!("request"), 2).function(log, js_string!("log"), 1).function(end, js_string!("end"), 2);
+    host.function(request, js_string!("request"), 2).function(log, js_string!("log"), 1).function(
+        end,
+        js_string!("end"),
+        2,
+    );
     host.build().into()
 }

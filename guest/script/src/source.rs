@@ -63,7 +63,8 @@ impl JavaScript {
 /// Blanks the lines of a Markdown fence around the whole program.
 fn without_fence(written: &str) -> String {
     let body = written.trim();
-    let inside = body.strip_prefix("```").and_then(|rest| rest.strip_suffix("```")).and_then(|rest| rest.split_once('\n'));
+    let inside =
+        body.strip_prefix("```").and_then(|rest| rest.strip_suffix("```")).and_then(|rest| rest.split_once('\n'));
     match inside {
         Some((_, code)) => format!("{}\n{code}", &written[..written.len() - written.trim_start().len()]),
         None => written.to_owned(),
@@ -108,7 +109,10 @@ fn insertions(program: &Program<'_>) -> Vec<(u32, String)> {
             found.extend(function.id.as_ref().map(|id| (function.span.end, format!(";return {}(tools);", id.name))));
         }
         [Statement::ExpressionStatement(only)] if only.expression.without_parentheses().is_function() => {
-            found.extend([(only.span.start, "return (".to_owned()), (only.expression.span().end, ")(tools)".to_owned())]);
+            found.extend([
+                (only.span.start, "return (".to_owned()),
+                (only.expression.span().end, ")(tools)".to_owned()),
+            ]);
         }
         [.., Statement::ExpressionStatement(last)] if starts_own_function(program, &last.expression) => {
             found.push((last.span.start, ";return ".to_owned()));
@@ -124,17 +128,21 @@ fn starts_own_function(program: &Program<'_>, expression: &Expression<'_>) -> bo
     let declares = |statement: &Statement<'_>, name: &str| match statement {
         Statement::FunctionDeclaration(function) => function.id.as_ref().is_some_and(|id| id.name == name),
         Statement::VariableDeclaration(variables) => variables.declarations.iter().any(|variable| {
-            variable.id.get_identifier_name().is_some_and(|own| own == name) && variable.init.as_ref().is_some_and(Expression::is_function)
+            variable.id.get_identifier_name().is_some_and(|own| own == name)
+                && variable.init.as_ref().is_some_and(Expression::is_function)
         }),
         _ => false,
     };
     match expression.without_parentheses() {
         Expression::AwaitExpression(awaited) => starts_own_function(program, &awaited.argument),
         Expression::CallExpression(call) => match call.callee.without_parentheses() {
-            Expression::Identifier(id) => id.name == "main" && program.body.iter().any(|statement| declares(statement, &id.name))
-                || matches!(&program.body[..], [only, _] if declares(only, &id.name)),
+            Expression::Identifier(id) => {
+                id.name == "main" && program.body.iter().any(|statement| declares(statement, &id.name))
+                    || matches!(&program.body[..], [only, _] if declares(only, &id.name))
+            }
             Expression::StaticMemberExpression(member) => {
-                matches!(member.property.name.as_str(), "then" | "catch" | "finally") && starts_own_function(program, &member.object)
+                matches!(member.property.name.as_str(), "then" | "catch" | "finally")
+                    && starts_own_function(program, &member.object)
             }
             callee => callee.is_function(),
         },

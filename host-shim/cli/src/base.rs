@@ -25,7 +25,10 @@ impl Base {
     pub fn open(home: Home, config: &Config, state: Option<String>, component: Choice) -> Result<Arc<Self>> {
         let settings = &config.settings;
         let location = Self::location(&home, config, state);
-        let choice = Choice { file: component.file.or(settings.component.clone()), sha256: component.sha256.or(settings.component_sha256.clone()) };
+        let choice = Choice {
+            file: component.file.or(settings.component.clone()),
+            sha256: component.sha256.or(settings.component_sha256.clone()),
+        };
         Ok(Arc::new(Self {
             state: State::open(&location)?,
             state_file: (!store::is_postgres(&location)).then(|| location.into()),
@@ -36,11 +39,14 @@ impl Base {
 
     /// Where the state is: `state` from the command line, or as configured, or in the usual place.
     pub fn location(home: &Home, config: &Config, state: Option<String>) -> String {
-        let beside_config = |location: &String| match config.origin.config.parent().filter(|_| !store::is_postgres(location)) {
-            Some(folder) => folder.join(location).display().to_string(),
-            None => location.clone(),
-        };
-        state.or(config.settings.state.as_ref().map(beside_config)).unwrap_or_else(|| home.data.join("state.db").display().to_string())
+        let beside_config =
+            |location: &String| match config.origin.config.parent().filter(|_| !store::is_postgres(location)) {
+                Some(folder) => folder.join(location).display().to_string(),
+                None => location.clone(),
+            };
+        state
+            .or(config.settings.state.as_ref().map(beside_config))
+            .unwrap_or_else(|| home.data.join("state.db").display().to_string())
     }
 
     /// A new pair of instances.
@@ -52,8 +58,11 @@ impl Base {
     /// What guest mode keeps tools away from.
     pub fn own_paths(&self, config: &Config) -> Vec<String> {
         let home = [&self.home.config, &self.home.data, &self.home.cache, &config.origin.config].map(PathBuf::clone);
-        let database = self.state_file.iter().flat_map(|file| ["", "-wal", "-shm", "-journal"].map(|suffix| format!("{}{suffix}", file.display()).into()));
-        let paths = home.into_iter().chain(database).chain(self.components.choice.file.clone()).chain(std::env::current_exe());
+        let database = self.state_file.iter().flat_map(|file| {
+            ["", "-wal", "-shm", "-journal"].map(|suffix| format!("{}{suffix}", file.display()).into())
+        });
+        let paths =
+            home.into_iter().chain(database).chain(self.components.choice.file.clone()).chain(std::env::current_exe());
         paths.filter_map(|path| std::path::absolute(path).ok()).map(|path| path.display().to_string()).collect()
     }
 }

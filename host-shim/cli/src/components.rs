@@ -37,7 +37,8 @@ pub struct Components {
 
 pub fn engine(home: &Home) -> Result<Engine> {
     let folder = home.cache.join("compiled");
-    let usable = util::private_folder(&folder).inspect_err(|error| tracing::warn!("{error:#}; each start will be slow"));
+    let usable =
+        util::private_folder(&folder).inspect_err(|error| tracing::warn!("{error:#}; each start will be slow"));
     Ok(Engine::new(usable.ok().map(|()| folder))?)
 }
 
@@ -57,8 +58,12 @@ fn load(engine: &Engine, bytes: &[u8], sha256: &str) -> Result<Component> {
 fn load_gateway(engine: &Engine, choice: &Choice) -> Result<Component> {
     let (Choice { file, sha256: pin }, name) = (choice, choice.name());
     let read = file.as_ref().map(fs::read).transpose().with_context(|| format!("cannot read {name}"))?;
-    let (bytes, sha256) = read.as_deref().map_or((GATEWAY.bytes, GATEWAY.sha256.to_owned()), |bytes| (bytes, util::sha256(bytes)));
-    ensure!(pin.as_ref().is_none_or(|pin| pin.trim().eq_ignore_ascii_case(&sha256)), "{name} has the SHA-256 {sha256}, which is not the pinned one");
+    let (bytes, sha256) =
+        read.as_deref().map_or((GATEWAY.bytes, GATEWAY.sha256.to_owned()), |bytes| (bytes, util::sha256(bytes)));
+    ensure!(
+        pin.as_ref().is_none_or(|pin| pin.trim().eq_ignore_ascii_case(&sha256)),
+        "{name} has the SHA-256 {sha256}, which is not the pinned one"
+    );
     load(engine, bytes, &sha256).context(name)
 }
 

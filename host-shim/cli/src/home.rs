@@ -20,7 +20,8 @@ impl Home {
             let root = std::path::absolute(root)?;
             return Ok(Self { config: root.join("config.json"), cache: root.join("cache"), data: root });
         }
-        let folders = directories::ProjectDirs::from("", "", "toolgate").context("there is no home folder; set TOOLGATE_HOME")?;
+        let folders =
+            directories::ProjectDirs::from("", "", "toolgate").context("there is no home folder; set TOOLGATE_HOME")?;
         let config = folders.config_dir().join("config.json");
         Ok(Self { config, data: folders.data_local_dir().to_owned(), cache: folders.cache_dir().to_owned() })
     }

@@ -29,7 +29,11 @@ use tracing_subscriber::{filter::Targets, fmt, prelude::*};
 fn main() -> ExitCode {
     match run(Cli::parse()) {
         Ok(code) => code,
-        Err(error) if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) => ExitCode::SUCCESS,
+        Err(error)
+            if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) =>
+        {
+            ExitCode::SUCCESS
+        }
         Err(error) => {
             eprintln!("toolgate: {}", util::printable(&format!("{error:#}")));
             ExitCode::FAILURE
@@ -39,7 +43,8 @@ fn main() -> ExitCode {
 
 fn run(cli: Cli) -> Result<ExitCode> {
     // These two report on servers in their own words.
-    let default = if matches!(cli.command, Command::Doctor | Command::Setup(_)) { LevelFilter::ERROR } else { LevelFilter::WARN };
+    let default =
+        if matches!(cli.command, Command::Doctor | Command::Setup(_)) { LevelFilter::ERROR } else { LevelFilter::WARN };
     let level = std::env::var("TOOLGATE_LOG").ok().and_then(|level| level.parse().ok()).unwrap_or(default);
     // Libraries log whole messages, secrets and all, so they stay silent.
     let lines = fmt::layer().with_writer(io::stderr).without_time().with_target(false).log_internal_errors(false);

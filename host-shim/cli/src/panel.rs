@@ -89,7 +89,8 @@ struct Answer {
 }
 
 fn parse<T: DeserializeOwned>(body: Result<Bytes, BytesRejection>) -> Result<T, Refusal> {
-    let body = body.map_err(|rejection| Refusal::new(rejection.status(), "too-large", "A request may have at most 1 MiB."))?;
+    let body =
+        body.map_err(|rejection| Refusal::new(rejection.status(), "too-large", "A request may have at most 1 MiB."))?;
     serde_json::from_slice(&body).map_err(|error| Refusal::new(StatusCode::BAD_REQUEST, "invalid-request", error))
 }
 
@@ -97,14 +98,22 @@ impl Panel {
     pub fn start(base: Arc<Base>, config: Arc<Config>, admits: Admits) -> Result<Arc<Self>> {
         let mut seen = base.state.revision()?;
         let revision = watch::Sender::new(util::now());
-        let panel = Arc::new(Self { bare: bare_gateway(&base, &config)?, hubs: Mutex::default(), revision, base, config, admits });
+        let panel = Arc::new(Self {
+            bare: bare_gateway(&base, &config)?,
+            hubs: Mutex::default(),
+            revision,
+            base,
+            config,
+            admits,
+        });
         let (following, mut versions) = (panel.clone(), 0);
         tokio::spawn(async move {
             loop {
                 tokio::time::sleep(Duration::from_millis(150)).await;
                 let panel = following.clone();
                 // A store that is down shows in the page's next request.
-                (seen, versions) = util::blocking(move || panel.follow(seen, versions).unwrap_or((seen, versions))).await;
+                (seen, versions) =
+                    util::blocking(move || panel.follow(seen, versions).unwrap_or((seen, versions))).await;
             }
         });
         Ok(panel)
@@ -128,7 +137,12 @@ impl Panel {
 
     fn show_presence(&self) -> Result<()> {
         let now = util::now();
-        self.base.state.update(PANEL_OPEN_UNTIL, |until| until.filter(|until| *until > now + PRESENCE_MS / 2).or(Some(now + PRESENCE_MS))).map(drop)
+        self.base
+            .state
+            .update(PANEL_OPEN_UNTIL, |until| {
+                until.filter(|until| *until > now + PRESENCE_MS / 2).or(Some(now + PRESENCE_MS))
+            })
+            .map(drop)
     }
 
     /// It blocks.
@@ -139,13 +153,22 @@ impl Panel {
         let hub = match hubs.remove(&key) {
             Some((hub, _)) => hub,
             None => {
-                let hub = Hub::new(self.base.clone(), Config::load_if_present(key.0.clone(), key.1.clone())?, store::Reach::All)?;
+                let hub = Hub::new(
+                    self.base.clone(),
+                    Config::load_if_present(key.0.clone(), key.1.clone())?,
+                    store::Reach::All,
+                )?;
                 hub.look();
                 hub.keep_up();
                 hub
             }
         };
-        if let Some(oldest) = hubs.iter().filter(|_| hubs.len() >= MAX_HUBS).min_by_key(|(_, (_, used))| *used).map(|(key, _)| key.clone()) {
+        if let Some(oldest) = hubs
+            .iter()
+            .filter(|_| hubs.len() >= MAX_HUBS)
+            .min_by_key(|(_, (_, used))| *used)
+            .map(|(key, _)| key.clone())
+        {
             hubs.remove(&oldest).iter().for_each(|(hub, _)| hub.closing.cancel());
         }
         hubs.insert(key, (hub.clone(), Instant::now()));
@@ -155,7 +178,11 @@ impl Panel {
 
     fn request(&self, Asked { session, body }: Asked) -> Result<Value> {
         let reply = match session {
-            Some(name) => self.open(&name, &body["language"])?.0.main.gateway.request(Some(&name), &body.to_string(), util::now())?,
+            Some(name) => self.open(&name, &body["language"])?.0.main.gateway.request(
+                Some(&name),
+                &body.to_string(),
+                util::now(),
+            )?,
             None => self.bare.request(None, &body.to_string(), util::now())?,
         };
         Ok(json!({"data": serde_json::from_str::<Value>(&reply.data)?, "text": reply.text}))
@@ -163,9 +190,15 @@ impl Panel {
 
     fn approvals(&self) -> Result<Vec<Value>> {
         self.show_presence()?;
-        let open = self.base.state.list::<Pending>(APPROVALS)?.into_iter().filter(|(id, pending)| pending.answer.is_none() && !store::has_expired(id));
+        let open = self
+            .base
+            .state
+            .list::<Pending>(APPROVALS)?
+            .into_iter()
+            .filter(|(id, pending)| pending.answer.is_none() && !store::has_expired(id));
         let shown = open.map(|(id, Pending { session, at, question, .. })| {
-            let choices: Vec<_> = question.choices.iter().map(|choice| json!({"id": choice.id, "label": choice.label})).collect();
+            let choices: Vec<_> =
+                question.choices.iter().map(|choice| json!({"id": choice.id, "label": choice.label})).collect();
             json!({"id": id, "session": session, "at": at, "message": question.message, "choices": choices})
         });
         Ok(shown.collect())
@@ -175,7 +208,10 @@ impl Panel {
     pub fn routes(self: &Arc<Self>, root: &str) -> Router {
         Router::new()
             .route(root, get(page))
-            .route(&format!("{root}panel.js"), get(async || ([(header::CONTENT_TYPE, "text/javascript; charset=utf-8")], BUNDLE)))
+            .route(
+                &format!("{root}panel.js"),
+                get(async || ([(header::CONTENT_TYPE, "text/javascript; charset=utf-8")], BUNDLE)),
+            )
             .route(&format!("{root}api/request"), post(request))
             .route(&format!("{root}api/find"), post(find))
             .route(&format!("{root}api/changes"), get(changes))
@@ -186,10 +222,17 @@ impl Panel {
     }
 }
 
-async fn authorize(State(panel): Shared, Query(parameters): Query<Parameters>, request: Request, next: Next) -> Result<Response, Refusal> {
+async fn authorize(
+    State(panel): Shared,
+    Query(parameters): Query<Parameters>,
+    request: Request,
+    next: Next,
+) -> Result<Response, Refusal> {
     let in_address = parameters.token.as_deref().filter(|_| !request.uri().path().contains("/api/"));
     if !in_address.or(bearer(request.headers())).is_some_and(|secret| (panel.admits)(secret)) {
-        return Err(Refusal::unauthorized("This needs the panel's token. Open the address that `toolgate panel` printed, or add ?token= and an admin token."));
+        return Err(Refusal::unauthorized(
+            "This needs the panel's token. Open the address that `toolgate panel` printed, or add ?token= and an admin token.",
+        ));
     }
     let mut response = next.run(request).await;
     for (name, value) in HEADERS {
@@ -208,7 +251,11 @@ async fn page(Query(Parameters { token, .. }): Query<Parameters>) -> Html<String
 async fn request(State(panel): Shared, body: Result<Bytes, BytesRejection>) -> Result<Json<Value>, Refusal> {
     let asked: Asked = parse(body)?;
     if !matches!(asked.body["op"].as_str(), Some("command" | "list" | "sessions")) {
-        return Err(Refusal::new(StatusCode::BAD_REQUEST, "unknown-request", "The panel takes the requests command, list and sessions."));
+        return Err(Refusal::new(
+            StatusCode::BAD_REQUEST,
+            "unknown-request",
+            "The panel takes the requests command, list and sessions.",
+        ));
     }
     Ok(Json(util::blocking(move || panel.request(asked)).await?))
 }
@@ -216,14 +263,20 @@ async fn request(State(panel): Shared, body: Result<Bytes, BytesRejection>) -> R
 async fn find(State(panel): Shared, body: Result<Bytes, BytesRejection>) -> Result<Json<Value>, Refusal> {
     let Asked { session, body: arguments } = parse(body)?;
     let (hub, session) = util::blocking(move || panel.open(&session.unwrap_or_default(), &Value::Null)).await?;
-    let caller = Caller { approval: Approval::NoOne, ..Caller::new(hub.main.clone(), session, Line::new(Arc::default(), None).0) };
+    let caller = Caller {
+        approval: Approval::NoOne,
+        ..Caller::new(hub.main.clone(), session, Line::new(Arc::default(), None).0)
+    };
     let result = hub.find_tools(&caller, arguments.to_string()).await;
     let text = crate::hub::text_of(&result);
     let estimate = hub.main.ask(None, json!({"op": "estimate", "text": text})).await.map_err(anyhow::Error::from)?;
     Ok(Json(json!({"text": text, "failed": result.is_error == Some(true), "tokens": estimate.data["tokens"]})))
 }
 
-async fn changes(State(panel): Shared, Query(Parameters { since, .. }): Query<Parameters>) -> Result<Json<Value>, Refusal> {
+async fn changes(
+    State(panel): Shared,
+    Query(Parameters { since, .. }): Query<Parameters>,
+) -> Result<Json<Value>, Refusal> {
     let mut revision = panel.revision.subscribe();
     _ = tokio::time::timeout(LONG_POLL, revision.wait_for(|revision| Some(*revision) != since)).await;
     let revision = *revision.borrow();
@@ -232,9 +285,18 @@ async fn changes(State(panel): Shared, Query(Parameters { since, .. }): Query<Pa
 
 async fn answer(State(panel): Shared, body: Result<Bytes, BytesRejection>) -> Result<Json<Value>, Refusal> {
     let Answer { id, choice } = parse(body)?;
-    let answered = move |pending: Pending| Pending { answer: pending.answer.or(Some(choice.clone().unwrap_or_default())), ..pending };
-    match util::blocking(move || panel.base.state.update(&format!("{APPROVALS}{id}"), |pending| pending.map(&answered))).await? {
+    let answered = move |pending: Pending| Pending {
+        answer: pending.answer.or(Some(choice.clone().unwrap_or_default())),
+        ..pending
+    };
+    match util::blocking(move || panel.base.state.update(&format!("{APPROVALS}{id}"), |pending| pending.map(&answered)))
+        .await?
+    {
         Some(Pending { answer: None, .. }) => Ok(Json(json!({}))),
-        _ => Err(Refusal::new(StatusCode::NOT_FOUND, "unknown-approval", "This question has been answered or withdrawn.")),
+        _ => Err(Refusal::new(
+            StatusCode::NOT_FOUND,
+            "unknown-approval",
+            "This question has been answered or withdrawn.",
+        )),
     }
 }

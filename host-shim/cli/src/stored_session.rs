@@ -62,7 +62,13 @@ impl StoredSession {
         for Seen { id, client, workspace, scope, features, .. } in &self.lineage {
             let token = Token::of_session(&hub.base.state, id)?;
             let fresh = Identity::new(id.clone(), client.clone(), hub.config().origin.clone(), token.as_ref());
-            let identity = Identity { workspace: workspace.clone(), scope: scope.clone(), features: features.clone(), purpose: "inspect", ..fresh };
+            let identity = Identity {
+                workspace: workspace.clone(),
+                scope: scope.clone(),
+                features: features.clone(),
+                purpose: "inspect",
+                ..fresh
+            };
             last = Some(match hub.main.session(id).filter(|open| open.identity == identity) {
                 Some(open) => open,
                 None => hub.main.open(identity, usize::MAX)?,

@@ -32,7 +32,9 @@ pub fn random_id() -> String {
 
 /// Text that cannot steer a terminal.
 pub fn printable(text: &str) -> String {
-    let is_safe = |c: char| matches!(c, '\n' | '\t') || !(c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}'));
+    let is_safe = |c: char| {
+        matches!(c, '\n' | '\t') || !(c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}'))
+    };
     text.replace("\r\n", "\n").chars().map(|c| if is_safe(c) { c } else { char::REPLACEMENT_CHARACTER }).collect()
 }
 

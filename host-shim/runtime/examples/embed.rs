@@ -33,9 +33,11 @@ fn main() -> anyhow::Result<()> {
     // The model calls find_tools, then call_tool.
     let (session, approval) = (String::from("chat"), Approval::NoOne);
     let arguments = r#"{"query":"天气预报"}"#.into();
-    let find = FindCall { session: session.clone(), arguments, approval: approval.clone(), full_access: false, vector: None };
+    let find =
+        FindCall { session: session.clone(), arguments, approval: approval.clone(), full_access: false, vector: None };
     println!("{:?}", gateway.find_tools(&find)?);
-    let Invocation { tool, arguments } = gateway.resolve("chat", r#"{"tool_name":"weather","arguments":{"city":"Oslo"}}"#)?;
+    let Invocation { tool, arguments } =
+        gateway.resolve("chat", r#"{"tool_name":"weather","arguments":{"city":"Oslo"}}"#)?;
     let call = Call { session, tool, arguments, route: Route::Nested, paths: Vec::new(), approval };
     println!("{:?}", gateway.check(&call)?);
 

@@ -1,6 +1,9 @@
 //! One instance of a component, with a cap on its memory and a deadline on each call.
 
-use std::{sync::Arc, time::{Duration, Instant}};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use wasmtime::{ResourceLimiter, Store, Trap};
 

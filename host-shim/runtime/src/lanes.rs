@@ -82,7 +82,8 @@ impl Worker {
     /// Says whether more remains.
     pub fn index_step(&mut self) -> Result<bool, Error> {
         self.has_index = true;
-        self.stale = self.stale && self.instance.call(Exports::search, |search, store| search.call_index_step(store))?;
+        self.stale =
+            self.stale && self.instance.call(Exports::search, |search, store| search.call_index_step(store))?;
         Ok(self.stale)
     }
 
@@ -160,7 +161,9 @@ impl Lanes {
                 }
                 Err(_) => front.apply_singly(slice, self.limits)?,
             };
-            problems.extend(found.into_iter().map(|found| Problem { index: found.index.saturating_add(first as u32), ..found }));
+            problems.extend(
+                found.into_iter().map(|found| Problem { index: found.index.saturating_add(first as u32), ..found }),
+            );
         }
         Ok(problems)
     }
@@ -227,9 +230,12 @@ impl Lanes {
         needed.iter().filter(is_in_use).find_map(|lacks| lacks(&guard.exports)).map_or(Ok(()), Err)?;
         replay(&mut guard, events)?;
         if guard.exports.call_guard().is_ok() {
-            let session = events.iter().find_map(|event| if let Event::SessionOpened(session) = &**event { Some(session.id.clone()) } else { None });
+            let session = events.iter().find_map(|event| {
+                if let Event::SessionOpened(session) = &**event { Some(session.id.clone()) } else { None }
+            });
             let (session, tool, arguments) = (session.unwrap_or_default(), String::new(), "{}".to_owned());
-            let probe = Call { session, tool, arguments, route: Route::Nested, paths: Vec::new(), approval: Approval::NoOne };
+            let probe =
+                Call { session, tool, arguments, route: Route::Nested, paths: Vec::new(), approval: Approval::NoOne };
             guard.call(Exports::call_guard, |guard, store| guard.call_check(store, &probe))?;
         }
         let mut worker = self.new_worker(component)?;

@@ -49,7 +49,10 @@ impl Records {
         let mut records = self.store.read(selectors).map_err(Error::Store)?;
         let found: HashSet<&String> = records.iter().map(|stored| &stored.key).collect();
         let keys = selectors.iter().map(|(Selector::Key(key) | Selector::Prefix(key))| key);
-        let absent: Vec<_> = keys.filter(|key| !found.contains(key)).map(|key| Stored { key: key.clone(), revision: 0, value: None }).collect();
+        let absent: Vec<_> = keys
+            .filter(|key| !found.contains(key))
+            .map(|key| Stored { key: key.clone(), revision: 0, value: None })
+            .collect();
         records.extend(absent);
         Ok(records)
     }
@@ -95,7 +98,9 @@ impl Records {
                 match effect {
                     Effect::Write(stored) => writes.push(stored),
                     Effect::Watch(key) => watches.push(key),
-                    Effect::Other(other) if other.required => return Err(Error::Invalid(format!("it needs the unknown effect `{}`", other.kind))),
+                    Effect::Other(other) if other.required => {
+                        return Err(Error::Invalid(format!("it needs the unknown effect `{}`", other.kind)));
+                    }
                     other => rest.push(other),
                 }
             }
@@ -117,7 +122,9 @@ impl Records {
         let (session, body, mut records) = (session.map(str::to_owned), body.to_owned(), Vec::new());
         for _ in 0..MAX_READS {
             let outcome = lanes.worker(|worker| {
-                worker.instance.call(Exports::control, |control, store| control.call_request(store, session.as_ref(), &body, now, &records))
+                worker.instance.call(Exports::control, |control, store| {
+                    control.call_request(store, session.as_ref(), &body, now, &records)
+                })
             })?;
             match outcome {
                 Outcome::Done(reply) => return Ok(reply),

@@ -21,14 +21,20 @@ impl Script {
     ///
     /// While a step runs, `stop` is asked about every 10 ms. If it gives a kind of fault, such as
     /// `cancelled`, the step ends with that.
-    pub fn new(component: &Component, plan: &Plan, stop: impl Fn() -> Option<&'static str> + Send + Sync + 'static) -> Result<Self, Error> {
+    pub fn new(
+        component: &Component,
+        plan: &Plan,
+        stop: impl Fn() -> Option<&'static str> + Send + Sync + 'static,
+    ) -> Result<Self, Error> {
         let memory_bytes = usize::try_from(plan.memory_bytes).unwrap_or(usize::MAX);
         let mut instance = Instance::new(component, memory_bytes, Duration::from_secs(5))?;
         instance.deadline = Duration::ZERO;
         instance.store.epoch_deadline_callback(move |store| {
             let is_spent = store.data().until.is_some_and(|until| Instant::now() >= until);
             match stop().or(is_spent.then_some("cpu-limit")) {
-                Some(kind) => Err(Error::Refused(crate::wit::Failure { code: kind.to_owned(), message: String::new() }).into()),
+                Some(kind) => {
+                    Err(Error::Refused(crate::wit::Failure { code: kind.to_owned(), message: String::new() }).into())
+                }
                 None => Ok(UpdateDeadline::Continue(1)),
             }
         });
@@ -45,7 +51,10 @@ impl Script {
         self.step(|engine, store| engine.call_resume(store, id, &reply.into(), now))
     }
 
-    fn step(&mut self, call: impl FnOnce(&engine::Guest, &mut wasmtime::Store<Bounds>) -> wasmtime::Result<Step>) -> Step {
+    fn step(
+        &mut self,
+        call: impl FnOnce(&engine::Guest, &mut wasmtime::Store<Bounds>) -> wasmtime::Result<Step>,
+    ) -> Step {
         let started = Instant::now();
         self.instance.store.data_mut().until = Some(started + self.cpu_left);
         let step = self.instance.call(Exports::engine, call);

@@ -41,7 +41,11 @@ impl Store for MemoryStore {
 
     fn changes(&self, revision: u64) -> Result<Vec<(String, u64)>, StoreError> {
         let records = self.0.lock();
-        let newer = records.by_key.values().take_while(|_| records.revision > revision).filter(|stored| stored.revision > revision);
+        let newer = records
+            .by_key
+            .values()
+            .take_while(|_| records.revision > revision)
+            .filter(|stored| stored.revision > revision);
         Ok(newer.map(|stored| (stored.key.clone(), stored.revision)).collect())
     }
 
@@ -49,7 +53,8 @@ impl Store for MemoryStore {
         let records = self.0.lock();
         let selected = selectors.iter().flat_map(|selector| {
             let (Selector::Key(start) | Selector::Prefix(start)) = selector;
-            let is_selected = move |key: &String| key == start || matches!(selector, Selector::Prefix(_)) && key.starts_with(start);
+            let is_selected =
+                move |key: &String| key == start || matches!(selector, Selector::Prefix(_)) && key.starts_with(start);
             records.by_key.range(start.clone()..).take_while(move |(key, _)| is_selected(key))
         });
         Ok(selected.map(|(_, stored)| stored.clone()).collect())
@@ -57,7 +62,10 @@ impl Store for MemoryStore {
 
     fn commit(&self, writes: &[Stored]) -> Result<bool, StoreError> {
         let mut records = self.0.lock();
-        if writes.iter().any(|write| records.by_key.get(&write.key).map_or(0, |stored| stored.revision) != write.revision) {
+        if writes
+            .iter()
+            .any(|write| records.by_key.get(&write.key).map_or(0, |stored| stored.revision) != write.revision)
+        {
             return Ok(false);
         }
         records.revision += 1;

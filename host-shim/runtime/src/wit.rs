@@ -7,8 +7,8 @@ mod generated {
         inline: "
             package toolgate:host;
             world both {
-                include toolgate:gateway/gateway@0.1.0;
-                export toolgate:gateway/engine@0.1.0;
+                include toolgate:gateway/gateway@1.0.0;
+                export toolgate:gateway/engine@1.0.0;
             }
         ",
         additional_derives: [PartialEq, serde::Deserialize, serde::Serialize],

@@ -59,7 +59,8 @@ impl Player {
             _ => Approval::NoOne,
         };
         let options = ["in", "code", "has", "lacks", "data", "approval", "arguments", "route", "fullAccess", "about"];
-        let (action, spec) = step.as_object().unwrap().iter().find(|(key, _)| !options.contains(&key.as_str())).unwrap();
+        let (action, spec) =
+            step.as_object().unwrap().iter().find(|(key, _)| !options.contains(&key.as_str())).unwrap();
         let each = |event: fn(&Value) -> Event| spec.as_array().unwrap().iter().map(event).collect();
         match action.as_str() {
             "settings" => self.apply(vec![Event::Settings(spec.to_string())]),
@@ -105,14 +106,22 @@ impl Player {
             }
             "find" => {
                 let (session, full_access) = (session.to_owned(), step["fullAccess"] == true);
-                match self.gateway.find_tools(&FindCall { session, arguments: spec.to_string(), approval, full_access, vector: None })? {
+                match self.gateway.find_tools(&FindCall {
+                    session,
+                    arguments: spec.to_string(),
+                    approval,
+                    full_access,
+                    vector: None,
+                })? {
                     Found::Text(text) => Ok(seen("ok", text)),
                     Found::Failed(failure) => Err(failure.into()),
                     Found::NeedApproval(question) => Ok(self.asked(question)),
                     other @ Found::NeedVector(_) => panic!("{other:?}"),
                 }
             }
-            "resolve" => Ok(Seen { data: json!(self.gateway.resolve(session, &spec.to_string())?), ..seen("ok", String::new()) }),
+            "resolve" => {
+                Ok(Seen { data: json!(self.gateway.resolve(session, &spec.to_string())?), ..seen("ok", String::new()) })
+            }
             "assemble" => {
                 let toolset = self.gateway.assemble(session)?;
                 let data = json!({
@@ -131,7 +140,9 @@ impl Player {
 fn holds(expected: &Value, actual: &Value) -> bool {
     match (expected, actual) {
         (Value::Object(fields), Value::Object(_)) => fields.iter().all(|(key, field)| holds(field, &actual[key])),
-        (Value::Array(items), Value::Array(others)) => items.len() == others.len() && items.iter().zip(others).all(|(a, b)| holds(a, b)),
+        (Value::Array(items), Value::Array(others)) => {
+            items.len() == others.len() && items.iter().zip(others).all(|(a, b)| holds(a, b))
+        }
         _ => expected == actual,
     }
 }
@@ -156,7 +167,10 @@ fn first_miss(file: &Path) -> Option<String> {
 #[test]
 fn every_scenario_plays_as_written() {
     let folder = fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/scenarios")).unwrap();
-    let files: Vec<_> = folder.map(|entry| entry.unwrap().path()).filter(|path| path.extension().is_some_and(|it| it == "json")).collect();
+    let files: Vec<_> = folder
+        .map(|entry| entry.unwrap().path())
+        .filter(|path| path.extension().is_some_and(|it| it == "json"))
+        .collect();
     assert!(!files.is_empty());
     let misses: Vec<_> = files.iter().filter_map(|file| first_miss(file)).collect();
     assert!(misses.is_empty(), "{}", misses.join("\n\n"));

@@ -53,7 +53,8 @@ pub fn append(tx: &mut Transaction, state: &State, session: &str, Calls { calls 
                 activity.blocked += 1;
                 activity.last_blocked = Some(text::line(&reason, MAX_TEXT_BYTES));
             }
-            let arguments = arguments.filter(|_| state.settings.log_arguments).map(|json| text::line(&json, MAX_TEXT_BYTES));
+            let arguments =
+                arguments.filter(|_| state.settings.log_arguments).map(|json| text::line(&json, MAX_TEXT_BYTES));
             let (session, tool, verdict) = (session.to_owned(), text::line(&tool, 512), text::line(&verdict, 64));
             push_bounded(&mut activity.calls, LoggedCall { at, session, tool, verdict, micros, arguments }, KEPT_CALLS);
         }
@@ -65,8 +66,19 @@ pub fn list(tx: &Transaction, view: &View<'_>) -> Step<Answer> {
     let activity: Activity = tx.read(&key(view.scope.id))?;
     let rows = activity.calls.iter().map(|call| {
         let took = format!("{:.1} ms", call.micros as f64 / 1000.0);
-        vec![ago(tx, call.at), call.session.clone(), call.tool.clone(), call.verdict.clone(), took, call.arguments.clone().unwrap_or_default()]
+        vec![
+            ago(tx, call.at),
+            call.session.clone(),
+            call.tool.clone(),
+            call.verdict.clone(),
+            took,
+            call.arguments.clone().unwrap_or_default(),
+        ]
     });
-    let text = if activity.calls.is_empty() { say!(tx.language, "No calls yet.", "还没有调用记录。") } else { table(rows) };
+    let text = if activity.calls.is_empty() {
+        say!(tx.language, "No calls yet.", "还没有调用记录。")
+    } else {
+        table(rows)
+    };
     Ok(Answer { data: json!(activity), text })
 }

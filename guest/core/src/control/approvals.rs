@@ -38,7 +38,8 @@ fn grant(tx: &mut Transaction, view: &View<'_>, approved: Approvals, always: boo
 }
 
 pub fn revoke(tx: &mut Transaction, view: &View<'_>, words: &[String]) -> Step<Answer> {
-    let stored: Vec<_> = view.layers().flat_map(|layer| layer.switches.approvals.keys()).chain(view.global.approvals.keys()).collect();
+    let stored: Vec<_> =
+        view.layers().flat_map(|layer| layer.switches.approvals.keys()).chain(view.global.approvals.keys()).collect();
     let names = Picked::new(view, words, &stored)?.all_names(view);
     let revoke_at = |tx: &mut Transaction, level| {
         Edit { level, ..Edit::new(view) }.apply(tx, |switches, global| {
@@ -61,10 +62,18 @@ pub fn list(view: &View<'_>) -> Answer {
         for (name, digest) in approvals {
             let lapsed = view.resolve(name).is_ok_and(|(tool, _)| tool.digest() != digest);
             let note = lapsed.then(|| say!(language, "lapsed: its definition changed", "已失效：定义已变更"));
-            rows.push(vec![name.clone(), session.map_or_else(|| say!(language, "always", "始终"), str::to_owned), note.unwrap_or_default()]);
+            rows.push(vec![
+                name.clone(),
+                session.map_or_else(|| say!(language, "always", "始终"), str::to_owned),
+                note.unwrap_or_default(),
+            ]);
             data.push(json!({"tool": name, "session": session, "lapsed": lapsed}));
         }
     }
-    let text = if rows.is_empty() { say!(language, "No standing approvals.", "没有长期有效的批准。") } else { table(rows) };
+    let text = if rows.is_empty() {
+        say!(language, "No standing approvals.", "没有长期有效的批准。")
+    } else {
+        table(rows)
+    };
     Answer { data: json!({"approvals": data}), text }
 }

@@ -21,14 +21,22 @@ pub struct Command {
 /// Each command's form, and what it does in English and Chinese.
 const HELP: &[[&str; 3]] = &[
     ["[list [NAMES]]", "show tools by source", "按来源列出工具"],
-    ["on|off|inherit NAMES", "switch tools, servers or groups here; globs work", "在本会话开关工具、服务器或组；支持通配符"],
+    [
+        "on|off|inherit NAMES",
+        "switch tools, servers or groups here; globs work",
+        "在本会话开关工具、服务器或组；支持通配符",
+    ],
     ["global on|off NAMES", "switch tools for all sessions", "对所有会话开关工具"],
     ["why NAMES", "say which rule decides, and how to change it", "说明由哪条规则决定，以及如何更改"],
     ["gateway [on|off]", "list only the meta-tools, or every tool", "只列出元工具，或列出全部工具"],
     ["guest [on|off]", "confine paths to the workspace, and run no code", "把路径限制在工作区内，且不运行代码"],
     ["reset", "clear this session's switches", "清除本会话的开关"],
     ["forget", "delete this session from the list, with its switches and log", "从列表中删除本会话及其开关和日志"],
-    ["default [on|off|save|clear]", "for new sessions: guest mode, or a copy of this one", "新会话的默认值：访客模式，或本会话的副本"],
+    [
+        "default [on|off|save|clear]",
+        "for new sessions: guest mode, or a copy of this one",
+        "新会话的默认值：访客模式，或本会话的副本",
+    ],
     ["templates", "list templates", "列出模板"],
     ["save|apply|delete NAME", "keep, use or drop a template", "保存、套用或删除模板"],
     ["export", "print templates as JSON", "以 JSON 输出模板"],
@@ -50,7 +58,9 @@ const HELP: &[[&str; 3]] = &[
 ];
 
 fn help<'a>(language: Language, commands: impl IntoIterator<Item = &'a [&'a str; 3]>) -> String {
-    let rows = commands.into_iter().map(|[form, english, chinese]| vec![(*form).to_owned(), say!(language, "{english}", "{chinese}")]);
+    let rows = commands
+        .into_iter()
+        .map(|[form, english, chinese]| vec![(*form).to_owned(), say!(language, "{english}", "{chinese}")]);
     super::table(rows)
 }
 
@@ -74,12 +84,18 @@ pub fn run(tx: &mut Transaction, context: Context<'_>, Command { line, words }: 
         [state @ ("on" | "off" | "inherit"), _, ..] => switches::set(tx, &view()?, &words[1..], state_of(state)),
         ["global", state @ ("on" | "off"), _, ..] => switches::set_globally(tx, &view()?, &words[2..], state == "on"),
         ["why", _, ..] => tree::why(&view()?, &words[1..]),
-        ["gateway"] | ["gateway", "on" | "off"] => switches::set_gateway(tx, &view()?, keywords.get(1).map(|word| *word == "on")),
-        ["guest"] | ["guest", "on" | "off"] => switches::set_guest(tx, &view()?, keywords.get(1).map(|word| *word == "on")),
+        ["gateway"] | ["gateway", "on" | "off"] => {
+            switches::set_gateway(tx, &view()?, keywords.get(1).map(|word| *word == "on"))
+        }
+        ["guest"] | ["guest", "on" | "off"] => {
+            switches::set_guest(tx, &view()?, keywords.get(1).map(|word| *word == "on"))
+        }
         ["reset"] => switches::reset(tx, &view()?),
         ["forget"] => sessions::forget(tx, view()?.owner().id),
         ["default"] => templates::change_defaults(tx, |_| {}),
-        ["default", state @ ("on" | "off")] => templates::change_defaults(tx, |defaults| defaults.guest = state == "on"),
+        ["default", state @ ("on" | "off")] => {
+            templates::change_defaults(tx, |defaults| defaults.guest = state == "on")
+        }
         ["default", "save"] => templates::save_defaults(tx, &view()?),
         ["default", "clear"] => templates::change_defaults(tx, |defaults| *defaults = Default::default()),
         ["templates"] => templates::list(tx),
@@ -89,10 +105,14 @@ pub fn run(tx: &mut Transaction, context: Context<'_>, Command { line, words }: 
         ["export"] => templates::export(tx),
         ["import", _] => templates::import(tx, &words[1]),
         ["groups"] => Ok(modes::list_groups(&view()?)),
-        ["group", state @ ("on" | "off" | "inherit"), _] => switches::set_group(tx, &view()?, &words[2], state_of(state)),
+        ["group", state @ ("on" | "off" | "inherit"), _] => {
+            switches::set_group(tx, &view()?, &words[2], state_of(state))
+        }
         ["group", "save", _, ..] => modes::save_group(tx, &view()?, &words[2], &words[3..]),
         ["group", "delete", _] => modes::delete_group(tx, &view()?, &words[2]),
-        ["mode", mode @ ("default" | "auto" | "smart")] | ["mode", mode @ "groups", ..] => modes::set_mode(tx, &view()?, mode, &words[2..]),
+        ["mode", mode @ ("default" | "auto" | "smart")] | ["mode", mode @ "groups", ..] => {
+            modes::set_mode(tx, &view()?, mode, &words[2..])
+        }
         ["approvals"] => Ok(approvals::list(&view()?)),
         ["approve", "always", _, ..] => approvals::approve(tx, &view()?, &words[2..], true),
         ["approve", _, ..] => approvals::approve(tx, &view()?, &words[1..], false),
@@ -105,11 +125,19 @@ pub fn run(tx: &mut Transaction, context: Context<'_>, Command { line, words }: 
         ["repair"] => repair::repair(tx),
         ["help"] => Ok(help(tx.language, HELP).into()),
         [first, ..] => {
-            let is_meant = |[form, ..]: &&[&str; 3]| form.split(' ').next().is_some_and(|verbs| verbs.split('|').any(|verb| verb == first));
+            let is_meant = |[form, ..]: &&[&str; 3]| {
+                form.split(' ').next().is_some_and(|verbs| verbs.split('|').any(|verb| verb == first))
+            };
             let meant: Vec<_> = HELP.iter().filter(is_meant).collect();
             let usage = if meant.is_empty() { help(tx.language, HELP) } else { help(tx.language, meant) };
             let typed = text::line(&words.join(" "), 100);
-            Err(failure!(tx.language, "invalid-command", "\"{typed}\" is not a whole command. Usage:\n{usage}", "“{typed}”不是完整的命令。用法：\n{usage}").into())
+            Err(failure!(
+                tx.language,
+                "invalid-command",
+                "\"{typed}\" is not a whole command. Usage:\n{usage}",
+                "“{typed}”不是完整的命令。用法：\n{usage}"
+            )
+            .into())
         }
     }
 }

@@ -97,8 +97,16 @@ pub fn accept(tx: &mut Transaction, view: &View<'_>, words: &[String]) -> Step<A
     let mut plain = Vec::new();
     for word in words {
         let pinned = word.rsplit_once('@').filter(|_| view.named(word).is_empty());
-        if let Some((name, digest)) = pinned && view.resolve(name)?.0.digest() != digest {
-            return Err(failure!(tx.language, "changed-again", "{name} has changed again. Read the new difference first.", "{name} 又变更了，请先查看新的差异。").into());
+        if let Some((name, digest)) = pinned
+            && view.resolve(name)?.0.digest() != digest
+        {
+            return Err(failure!(
+                tx.language,
+                "changed-again",
+                "{name} has changed again. Read the new difference first.",
+                "{name} 又变更了，请先查看新的差异。"
+            )
+            .into());
         }
         plain.push(pinned.map_or(word.as_str(), |(name, _)| name).to_owned());
     }
@@ -114,7 +122,9 @@ pub fn accept(tx: &mut Transaction, view: &View<'_>, words: &[String]) -> Step<A
             }
         })?;
     }
-    if let Some(notice) = Notice::tools(true, names.iter().copied(), MAX_NOTICED_NAMES).filter(|_| view.state.settings.hold_changed_tools) {
+    if let Some(notice) =
+        Notice::tools(true, names.iter().copied(), MAX_NOTICED_NAMES).filter(|_| view.state.settings.hold_changed_tools)
+    {
         tx.update(GLOBAL_KEY, |global: &mut Global| global.notices.push(notice))?;
     }
     let text = match text::list(&names) {

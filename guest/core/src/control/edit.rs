@@ -55,10 +55,20 @@ impl<'a, 'v> Edit<'a, 'v> {
         let after = self.view.with_global(&global).with_switches(id, &switches);
         let mut notices = differences(&before, &after);
         let mut lines: Vec<String> = notices.iter().filter_map(|notice| summary(&after, notice)).collect();
-        let stuck: Vec<_> = self.wanted.0.iter().map(|tool| (&tool.name, after.decide(tool))).filter(|(_, rule)| rule.is_on() != self.wanted.1).collect();
+        let stuck: Vec<_> = self
+            .wanted
+            .0
+            .iter()
+            .map(|tool| (&tool.name, after.decide(tool)))
+            .filter(|(_, rule)| rule.is_on() != self.wanted.1)
+            .collect();
         for (name, rule) in stuck.iter().take(MAX_NOTICED_NAMES) {
             let (state, reason) = (on_or_off(language, rule.is_on()), rule.reason(language));
-            lines.push(say!(language, "Not in effect: {name} stays {state}, because {reason}.", "未生效：{name} 仍为{state}，因为{reason}。"));
+            lines.push(say!(
+                language,
+                "Not in effect: {name} stays {state}, because {reason}.",
+                "未生效：{name} 仍为{state}，因为{reason}。"
+            ));
         }
         let unenforced: Vec<_> = stuck.iter().map(|(name, rule)| json!({"tool": name, "rule": rule.code()})).collect();
 
@@ -66,12 +76,14 @@ impl<'a, 'v> Edit<'a, 'v> {
         if global.disabled != old_global.disabled || global.disabled_sources != old_global.disabled_sources {
             // Other sessions see other tools, so this names what was switched, not what changed here.
             let disabled = |global: &Global| -> BTreeSet<String> {
-                let by_source = self.view.state.catalog.tools().filter(|tool| global.disabled_sources.contains(&tool.source));
+                let by_source =
+                    self.view.state.catalog.tools().filter(|tool| global.disabled_sources.contains(&tool.source));
                 by_source.map(|tool| &tool.name).chain(&global.disabled).cloned().collect()
             };
             let (old, new) = (disabled(&old_global), disabled(&global));
             let switched = [(false, new.difference(&old)), (true, old.difference(&new))];
-            notices = switched.into_iter().filter_map(|(on, names)| Notice::tools(on, names, MAX_NOTICED_NAMES)).collect();
+            notices =
+                switched.into_iter().filter_map(|(on, names)| Notice::tools(on, names, MAX_NOTICED_NAMES)).collect();
         }
         let log = if session_changed { &mut switches.notices } else { &mut global.notices };
         notices.into_iter().for_each(|notice| log.push(notice));
@@ -93,9 +105,12 @@ impl<'a, 'v> Edit<'a, 'v> {
 }
 
 fn differences<'a>(before: &View<'a>, after: &View<'a>) -> Vec<Notice> {
-    let mut flipped: Vec<&Tool> = after.state.catalog.tools().filter(|tool| before.is_on(tool) != after.is_on(tool)).collect();
+    let mut flipped: Vec<&Tool> =
+        after.state.catalog.tools().filter(|tool| before.is_on(tool) != after.is_on(tool)).collect();
     flipped.sort_unstable_by_key(|tool| &tool.name);
-    let tools = |on| Notice::tools(on, flipped.iter().filter(|tool| after.is_on(tool) == on).map(|t| &t.name), MAX_NOTICED_NAMES);
+    let tools = |on| {
+        Notice::tools(on, flipped.iter().filter(|tool| after.is_on(tool) == on).map(|t| &t.name), MAX_NOTICED_NAMES)
+    };
     let notices = [
         (before.gateway_on() != after.gateway_on()).then(|| Notice::Gateway(after.gateway_on())),
         (before.guest() != after.guest()).then(|| Notice::Guest(after.guest())),

@@ -80,7 +80,11 @@ impl Records {
 
     fn note(&mut self, now: u64, (outcome, detail): Fault) {
         let (session, mode) = (self.session.clone(), self.switches.mode.name().to_owned());
-        push_bounded(&mut self.log.judgments, Judgment { at: now, session, mode, outcome: outcome.to_owned(), detail }, KEPT_JUDGMENTS);
+        push_bounded(
+            &mut self.log.judgments,
+            Judgment { at: now, session, mode, outcome: outcome.to_owned(), detail },
+            KEPT_JUDGMENTS,
+        );
     }
 
     /// `auto` keeps its last choice, lest the context swell; `smart` shows everything, since it
@@ -109,7 +113,9 @@ pub fn begin_turn(tx: &mut Transaction, view: &View<'_>, BeginTurn { id, turn, t
     let question = question(view, &records.switches.mode, &text);
     let skipped = if records.switches.judging.calls >= settings.max_judgments_per_session {
         "limit-reached"
-    } else if records.switches.judging.breaker.is_cooling(now, settings) || records.log.breaker.is_cooling(now, settings) {
+    } else if records.switches.judging.breaker.is_cooling(now, settings)
+        || records.log.breaker.is_cooling(now, settings)
+    {
         records.fall_back();
         "breaker-open"
     } else if let Some((system, prompt)) = question {
@@ -119,7 +125,15 @@ pub fn begin_turn(tx: &mut Transaction, view: &View<'_>, BeginTurn { id, turn, t
         records.log.breaker.admit(now);
         let (model, timeout_ms) = (&settings.judge_model, settings.judge_timeout_ms);
         let (provider, max_tokens) = (model.provider.clone(), model.max_tokens);
-        tx.effects.push(Effect::AskJudge(JudgeCall { id, system, prompt, provider, model: model.model.clone(), max_tokens, timeout_ms }));
+        tx.effects.push(Effect::AskJudge(JudgeCall {
+            id,
+            system,
+            prompt,
+            provider,
+            model: model.model.clone(),
+            max_tokens,
+            timeout_ms,
+        }));
         return records.write(tx, "asked");
     } else {
         records.fall_back();
@@ -134,7 +148,8 @@ fn question(view: &View<'_>, mode: &Mode, request: &str) -> Option<(String, Stri
     let (language, settings) = (view.language(), &view.state.settings);
     let request = Some(text::prefix(request.trim(), MAX_REQUEST_BYTES)).filter(|request| !request.is_empty())?;
     if *mode == Mode::Smart {
-        let (groups, most) = (Some(&view.global.user_groups).filter(|groups| !groups.is_empty())?, settings.max_smart_groups);
+        let (groups, most) =
+            (Some(&view.global.user_groups).filter(|groups| !groups.is_empty())?, settings.max_smart_groups);
         let system = say!(
             language,
             "Choose 1 to {most} of the groups that the request needs. Do not answer the request. Reply with one line of JSON and nothing else: {{\"groups\":[\"name\"]}}",
@@ -142,16 +157,21 @@ fn question(view: &View<'_>, mode: &Mode, request: &str) -> Option<(String, Stri
         );
         return Some((system, json!({"groups": groups, "request": request}).to_string()));
     }
-    let skills: serde_json::Map<_, _> =
-        view.skills().into_iter().map(|(name, (about, _))| (name.to_owned(), text::first_sentence(about).into())).collect();
-    let servers: serde_json::Map<_, _> = view.servers().into_iter().map(|(id, tools)| (id.to_owned(), text::list(tools).into())).collect();
+    let skills: serde_json::Map<_, _> = view
+        .skills()
+        .into_iter()
+        .map(|(name, (about, _))| (name.to_owned(), text::first_sentence(about).into()))
+        .collect();
+    let servers: serde_json::Map<_, _> =
+        view.servers().into_iter().map(|(id, tools)| (id.to_owned(), text::list(tools).into())).collect();
     let most = settings.max_keep_items;
     let system = say!(
         language,
         "Choose the skills and servers that the request needs, at most {most} in all. Do not answer the request. Reply with one line of JSON and nothing else: {{\"skills\":[\"name\"],\"servers\":[\"name\"]}}",
         "选出 request 需要的 skills 和 servers，合计最多 {most} 项。不要回答 request。只输出一行 JSON：{{\"skills\":[\"名称\"],\"servers\":[\"名称\"]}}",
     );
-    (skills.len() + servers.len() > 0).then(|| (system, json!({"skills": skills, "servers": servers, "request": request}).to_string()))
+    (skills.len() + servers.len() > 0)
+        .then(|| (system, json!({"skills": skills, "servers": servers, "request": request}).to_string()))
 }
 
 pub fn judged(tx: &mut Transaction, view: &View<'_>, Judged { id, reply, error }: Judged) -> Step<Answer> {
@@ -189,7 +209,9 @@ fn adopt(view: &View<'_>, switches: &mut Switches, reply: &str) -> Result<String
     }
     let malformed = |error: serde_json::Error| ("malformed-reply", schema::cause(&error));
     // Cutting an oversized choice would silently change the judge's decision.
-    let within = |count: usize, most: u32| if count > most as usize { Err(("too-many", format!("{count} > {most}"))) } else { Ok(()) };
+    let within = |count: usize, most: u32| {
+        if count > most as usize { Err(("too-many", format!("{count} > {most}"))) } else { Ok(()) }
+    };
     if !reply.starts_with('{') || reply.contains('\n') {
         return Err(("malformed-reply", text::line(reply, 200)));
     }
@@ -213,7 +235,13 @@ fn adopt(view: &View<'_>, switches: &mut Switches, reply: &str) -> Result<String
 
 pub fn list(tx: &Transaction) -> Step<Answer> {
     let JudgeLog { judgments, .. } = tx.read(JUDGE_KEY)?;
-    let rows = judgments.iter().map(|j| vec![ago(tx, j.at), j.session.clone(), j.mode.clone(), j.outcome.clone(), j.detail.clone()]);
-    let text = if judgments.is_empty() { say!(tx.language, "No judgments yet.", "还没有判定记录。") } else { table(rows) };
+    let rows = judgments
+        .iter()
+        .map(|j| vec![ago(tx, j.at), j.session.clone(), j.mode.clone(), j.outcome.clone(), j.detail.clone()]);
+    let text = if judgments.is_empty() {
+        say!(tx.language, "No judgments yet.", "还没有判定记录。")
+    } else {
+        table(rows)
+    };
     Ok(Answer { data: json!({"judgments": judgments}), text })
 }

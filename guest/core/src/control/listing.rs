@@ -102,7 +102,8 @@ pub fn list(tx: &Transaction, view: &View<'_>, index: &mut Option<Index>, reques
             "on": view.group_is_on(&group.id), "switch": switch(&group.id),
         })
     });
-    let page = tools.iter().skip(request.offset as usize).take(request.limit.unwrap_or(DEFAULT_LIMIT).min(MAX_LIMIT) as usize);
+    let page =
+        tools.iter().skip(request.offset as usize).take(request.limit.unwrap_or(DEFAULT_LIMIT).min(MAX_LIMIT) as usize);
     Ok(json!({
         "state": state(view),
         "total": tools.len(),
@@ -134,22 +135,34 @@ pub fn sources(view: &View<'_>) -> Answer {
 }
 
 /// Without a query, all tools by source. With one, the best first, on or off.
-fn matching<'a>(view: &View<'a>, index: &mut Option<Index>, all: &[(&'a Tool, Rule<'a>)], query: &str) -> Step<Vec<&'a Tool>> {
+fn matching<'a>(
+    view: &View<'a>,
+    index: &mut Option<Index>,
+    all: &[(&'a Tool, Rule<'a>)],
+    query: &str,
+) -> Step<Vec<&'a Tool>> {
     let mut tools: Vec<&Tool> = all.iter().map(|(tool, _)| *tool).collect();
     if query.is_empty() {
         tools.sort_by_key(|tool| &tool.source);
         return Ok(tools);
     }
     let search = Search { query, count: all.len(), vector: Some(&[]), typing: true };
-    let hits = match Index::of(index, &view.state.catalog).search(view, &search, |tool| view.decide(tool) != Rule::OutsideCeiling) {
+    let hits = match Index::of(index, &view.state.catalog)
+        .search(view, &search, |tool| view.decide(tool) != Rule::OutsideCeiling)
+    {
         Ok(hits) => hits,
         Err(Unranked::NeedVector(_)) => Vec::new(),
         Err(Unranked::Failed(failure)) => return Err(failure.into()),
     };
     let floor = hits.first().map_or(0.0, |best| best.score * MIN_SHARE_OF_BEST);
     let mut found: Vec<&Tool> = hits.iter().filter(|hit| hit.score >= floor).map(|hit| hit.tool).collect();
-    let (listed, typed): (rustc_hash::FxHashSet<&str>, _) = (found.iter().map(|tool| tool.name.as_str()).collect(), query.to_lowercase());
-    found.extend(tools.into_iter().filter(|tool| tool.name.to_lowercase().contains(&typed) && !listed.contains(tool.name.as_str())));
+    let (listed, typed): (rustc_hash::FxHashSet<&str>, _) =
+        (found.iter().map(|tool| tool.name.as_str()).collect(), query.to_lowercase());
+    found.extend(
+        tools
+            .into_iter()
+            .filter(|tool| tool.name.to_lowercase().contains(&typed) && !listed.contains(tool.name.as_str())),
+    );
     Ok(found)
 }
 
@@ -159,7 +172,8 @@ fn definition_sizes(view: &View<'_>, tools: &[(&Tool, Rule<'_>)]) -> Value {
     const ENVELOPE_TOKENS: usize = 11;
     let size = |parts: [&String; 3]| ENVELOPE_TOKENS + parts.map(|part| text::tokens(part)).iter().sum::<usize>();
     let of_tool = |(tool, _): &(&Tool, Rule<'_>)| size([&tool.name, &tool.description, &tool.schema]);
-    let meta: usize = assembly::meta_tools(view).iter().map(|tool| size([&tool.name, &tool.description, &tool.input_schema])).sum();
+    let meta: usize =
+        assembly::meta_tools(view).iter().map(|tool| size([&tool.name, &tool.description, &tool.input_schema])).sum();
     json!({
         "withGateway": meta + tools.iter().filter(|(tool, _)| assembly::is_direct(view, tool)).map(of_tool).sum::<usize>(),
         "withoutGateway": tools.iter().filter(|(_, rule)| rule.is_on()).map(of_tool).sum::<usize>(),

@@ -70,7 +70,8 @@ impl Gateway {
             "migrate" => migrate::migrate(tx, parse(language, body)?),
             other => {
                 let op = text::line(other, 80);
-                Err(failure!(language, "unknown-request", "There is no request \"{op}\".", "没有“{op}”这个请求。").into())
+                Err(failure!(language, "unknown-request", "There is no request \"{op}\".", "没有“{op}”这个请求。")
+                    .into())
             }
         }
     }
@@ -132,12 +133,14 @@ fn ago(tx: &Transaction, then: u64) -> String {
 /// Lines of cells, with each column but the last padded to one width.
 fn table(rows: impl IntoIterator<Item = Vec<String>>) -> String {
     use unicode_width::UnicodeWidthStr;
-    let rows: Vec<Vec<String>> = rows.into_iter().map(|row| row.iter().map(|cell| text::line(cell, 600)).collect()).collect();
+    let rows: Vec<Vec<String>> =
+        rows.into_iter().map(|row| row.iter().map(|cell| text::line(cell, 600)).collect()).collect();
     let columns = rows.iter().map(Vec::len).max().unwrap_or_default();
     let widest = |column: usize| rows.iter().filter_map(|row| row.get(column)).map(|cell| cell.width()).max();
     let widths: Vec<usize> = (0..columns).filter_map(widest).collect();
     let lines = rows.iter().map(|row| {
-        let cells = row.iter().zip(&widths).map(|(cell, width)| format!("{cell}{}", " ".repeat(width - cell.width() + 2)));
+        let cells =
+            row.iter().zip(&widths).map(|(cell, width)| format!("{cell}{}", " ".repeat(width - cell.width() + 2)));
         cells.collect::<String>().trim_end().to_owned()
     });
     lines.collect::<Vec<_>>().join("\n")

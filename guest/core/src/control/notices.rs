@@ -28,7 +28,9 @@ pub fn since(view: &View<'_>, Since { cursor }: Since) -> Answer {
     for (key, notices) in [(GLOBAL_KEY.to_owned(), &view.global.notices)].into_iter().chain(sessions) {
         let told = cursor.as_ref().and_then(|cursor| cursor.get(&key)).copied().unwrap_or(notices.total);
         let fresh = notices.total.saturating_sub(told).min(notices.recent.len() as u64) as usize;
-        lines.extend(notices.recent.iter().skip(notices.recent.len() - fresh).filter_map(|notice| wording(view, notice)));
+        lines.extend(
+            notices.recent.iter().skip(notices.recent.len() - fresh).filter_map(|notice| wording(view, notice)),
+        );
         next.insert(key, notices.total);
     }
     let text = if lines.is_empty() { String::new() } else { format!("[toolgate] {}", lines.join("\n")) };
@@ -58,12 +60,17 @@ fn wording(view: &View<'_>, notice: &Notice) -> Option<String> {
         ),
         Notice::Guest(false) => say!(language, "The user switched guest mode off.", "用户关闭了访客模式。"),
         Notice::Tools { on, names, more } => {
-            let holds = |name: &&String| view.resolve(name).is_ok_and(|(_, rule)| rule.is_on() == *on && rule != Rule::Banned);
+            let holds =
+                |name: &&String| view.resolve(name).is_ok_and(|(_, rule)| rule.is_on() == *on && rule != Rule::Banned);
             let names: Vec<String> = names.iter().filter(holds).cloned().collect();
             let names = (!names.is_empty()).then(|| named(&names, *more))?;
             match on {
                 true => say!(language, "The user switched these tools on: {names}.", "用户打开了这些工具：{names}。"),
-                false => say!(language, "The user switched these tools off; do not call them: {names}.", "用户关闭了这些工具，请勿调用：{names}。"),
+                false => say!(
+                    language,
+                    "The user switched these tools off; do not call them: {names}.",
+                    "用户关闭了这些工具，请勿调用：{names}。"
+                ),
             }
         }
         Notice::Remind(name) => say!(

@@ -9,8 +9,7 @@ use super::transaction::{Answer, Step, Transaction};
 use crate::{
     api::{Effect, Lineage},
     catalog::Tool,
-    meta_tools,
-    policy,
+    meta_tools, policy,
     records::{GLOBAL_KEY, Global, Mode, SEEN_PREFIX, Seen, Switches, session_key},
     registry::{Session, State},
     text,
@@ -56,7 +55,8 @@ pub fn open(tx: &mut Transaction, state: &State, id: &str, request: &Open) -> St
             let switches = first_switches(tx, state, session, request)?;
             tx.write(&key, &switches)?;
         }
-        let counts_as_use = request.purpose == Purpose::Use || (request.purpose == Purpose::Inspect && !tx.exists(&seen_key)?);
+        let counts_as_use =
+            request.purpose == Purpose::Use || (request.purpose == Purpose::Inspect && !tx.exists(&seen_key)?);
         if counts_as_use && tx.read_or_warn::<Seen>(&seen_key)?.is_some() {
             let info = &session.info;
             let seen = Seen {
@@ -100,7 +100,8 @@ fn first_switches(tx: &Transaction, state: &State, session: &Session, request: &
 
 /// All that binds `parent`, as one record. None if nothing of it is stored.
 fn copy_of(tx: &Transaction, state: &State, parent: &str) -> Step<Option<Switches>> {
-    let ids = policy::lineage(state, parent).map_or(vec![parent], |open| open.iter().map(|session| session.info.id.as_str()).collect());
+    let ids = policy::lineage(state, parent)
+        .map_or(vec![parent], |open| open.iter().map(|session| session.info.id.as_str()).collect());
     let mut copy: Option<Switches> = None;
     for key in ids.into_iter().rev().map(session_key) {
         if tx.exists(&key)? {
@@ -112,7 +113,8 @@ fn copy_of(tx: &Transaction, state: &State, parent: &str) -> Step<Option<Switche
             // A conversation only restricts, so its groups that are off also overrule the scope's tools that are on.
             let is_in = |name: &str, id: &String| {
                 let tool = state.catalog.id_of(name, None).and_then(|tool| state.catalog.tool(tool));
-                tool.is_some_and(|tool| tool.source == *id) || state.catalog.group_of(name).is_some_and(|group| group.id == *id)
+                tool.is_some_and(|tool| tool.source == *id)
+                    || state.catalog.group_of(name).is_some_and(|group| group.id == *id)
             };
             outer.tools.retain(|name, on| !(*on && layer.groups.iter().any(|(id, on)| !on && is_in(name, id))));
             outer.tools.extend(layer.tools.into_iter().filter(|(_, on)| !on));
@@ -147,8 +149,11 @@ fn restored(state: &State, session: &Session, logged: &BTreeSet<String>) -> Swit
     let (shown, absent): (Vec<&Tool>, Vec<&Tool>) =
         state.catalog.tools().filter(could_be_shown).partition(|tool| logged.contains(&tool.name));
     // Guest mode leaves no mark in a log, but has a look: nothing that runs code, and file tools still there.
-    let works_on_files = |tool: &&Tool| text::words(&tool.name).iter().any(|word| matches!(word.as_str(), "read" | "file"));
-    let guest = absent.iter().any(|tool| tool.runs_code()) && !shown.iter().any(|tool| tool.runs_code()) && shown.iter().any(works_on_files);
+    let works_on_files =
+        |tool: &&Tool| text::words(&tool.name).iter().any(|word| matches!(word.as_str(), "read" | "file"));
+    let guest = absent.iter().any(|tool| tool.runs_code())
+        && !shown.iter().any(|tool| tool.runs_code())
+        && shown.iter().any(works_on_files);
     let off = absent.into_iter().filter(|tool| !(guest && tool.runs_code()));
     Switches { guest, tools: off.map(|tool| (tool.name.clone(), false)).collect(), ..Switches::default() }
 }

@@ -106,11 +106,7 @@ pub fn word(language: Language, Phrase { kind, source, cause, seconds, end, tota
             "This setting must be an absolute path, and is ignored: {cause}",
             "此设置须为绝对路径，已忽略：{cause}",
         ),
-        Kind::ComponentSwapped => say!(
-            language,
-            "Now running the component {cause}.",
-            "已换用组件 {cause}。",
-        ),
+        Kind::ComponentSwapped => say!(language, "Now running the component {cause}.", "已换用组件 {cause}。",),
         Kind::ComponentRefused => say!(
             language,
             "The running component stays, because the new one cannot be used: {cause}",
@@ -121,10 +117,6 @@ pub fn word(language: Language, Phrase { kind, source, cause, seconds, end, tota
             "This host has no protected channel for the panel ({cause}). /tools still works.",
             "此宿主没有供面板使用的受保护通道（{cause}）。/tools 仍可使用。",
         ),
-        Kind::CommandSummary => say!(
-            language,
-            "List and switch the tools of this session",
-            "列出和开关本会话的工具",
-        ),
+        Kind::CommandSummary => say!(language, "List and switch the tools of this session", "列出和开关本会话的工具",),
     }
 }

@@ -59,11 +59,19 @@ pub fn list(tx: &Transaction, request: &List) -> Step<Answer> {
     let mut data = Vec::new();
     for (id, seen) in shown {
         let mut session = described(id, seen);
-        session["guest"] = json!(tx.try_read::<Switches>(&session_key(id))?.ok().map(|switches| switches.guest || seen.features.iter().any(|feature| feature == "guest")));
+        session["guest"] = json!(
+            tx.try_read::<Switches>(&session_key(id))?
+                .ok()
+                .map(|switches| switches.guest || seen.features.iter().any(|feature| feature == "guest"))
+        );
         data.push(session);
     }
     let text = match total - shown.len() {
-        _ if total == 0 => say!(tx.language, "No sessions yet. One appears when a client first connects.", "还没有会话。客户端首次连接后就会出现。"),
+        _ if total == 0 => say!(
+            tx.language,
+            "No sessions yet. One appears when a client first connects.",
+            "还没有会话。客户端首次连接后就会出现。"
+        ),
         0 => rows(tx, shown),
         more => format!("{}\n(+{more})", rows(tx, shown)),
     };
@@ -73,7 +81,9 @@ pub fn list(tx: &Transaction, request: &List) -> Step<Answer> {
 /// Deletes all that is stored about a session and its conversations.
 pub fn forget(tx: &mut Transaction, id: &str) -> Step<Answer> {
     let conversations = all(tx)?.into_iter().filter(|(_, seen)| seen.scope.as_deref() == Some(id)).map(|(own, _)| own);
-    let keys = conversations.chain([id]).flat_map(|id| [SESSION_PREFIX, SEEN_PREFIX, ACTIVITY_PREFIX].map(|prefix| format!("{prefix}{id}")));
+    let keys = conversations
+        .chain([id])
+        .flat_map(|id| [SESSION_PREFIX, SEEN_PREFIX, ACTIVITY_PREFIX].map(|prefix| format!("{prefix}{id}")));
     let keys: Vec<String> = keys.collect();
     tx.need(&keys)?;
     keys.iter().try_for_each(|key| tx.write_bytes(key, None))?;
@@ -88,15 +98,25 @@ pub fn select(tx: &Transaction, request: &Select) -> Step<Answer> {
         let key = format!("{SEEN_PREFIX}{name}");
         if !tx.exists(&key)? {
             let name = text::line(name, 300);
-            return Err(failure!(language, "unknown-session", "There is no session \"{name}\".", "没有名为“{name}”的会话。").into());
+            return Err(failure!(
+                language,
+                "unknown-session",
+                "There is no session \"{name}\".",
+                "没有名为“{name}”的会话。"
+            )
+            .into());
         }
         let seen: Seen = tx.read(&key)?;
-        let scope = seen.scope.as_ref().map(|id| tx.read(&format!("{SEEN_PREFIX}{id}")).map(|seen| described(id, &seen)));
+        let scope =
+            seen.scope.as_ref().map(|id| tx.read(&format!("{SEEN_PREFIX}{id}")).map(|seen| described(id, &seen)));
         let lineage: Vec<Value> = scope.transpose()?.into_iter().chain([described(name, &seen)]).collect();
         return Ok(json!({"lineage": lineage}).into());
     }
     let holds_directory = |seen: &Seen| {
-        seen.workspace.as_ref().zip(request.directory.as_ref()).is_some_and(|(root, here)| path_text::below(root, here).is_some())
+        seen.workspace
+            .as_ref()
+            .zip(request.directory.as_ref())
+            .is_some_and(|(root, here)| path_text::below(root, here).is_some())
     };
     let scopes = all(tx)?.into_iter().filter(|(_, seen)| seen.scope.is_none());
     let (here, elsewhere): (Vec<_>, Vec<_>) = scopes.partition(|(_, seen)| holds_directory(seen));

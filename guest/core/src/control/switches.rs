@@ -55,7 +55,12 @@ impl<'a> Picked<'a> {
             }
             None if named.len() > 1 => {
                 let all = text::list(named.iter().map(|(_, tool)| &tool.name).collect::<BTreeSet<_>>());
-                return Err(failure!(language, "ambiguous-tool", "Several tools are named {name}: {all}. Nothing changed.", "有多个工具名为 {name}：{all}。未作改动。"));
+                return Err(failure!(
+                    language,
+                    "ambiguous-tool",
+                    "Several tools are named {name}: {all}. Nothing changed.",
+                    "有多个工具名为 {name}：{all}。未作改动。"
+                ));
             }
             None => self.tools.extend(named.into_iter().map(|(_, tool)| tool)),
         }
@@ -69,8 +74,18 @@ impl<'a> Picked<'a> {
         }
         let (shown, near) = (text::line(name, 200), view.did_you_mean(name, |rule| rule != Rule::OutsideCeiling));
         Err(match crate::meta_tools::is_meta(name) {
-            true => failure!(language, "meta-tool", "{name} is a meta-tool, and is always on.", "{name} 是元工具，始终开启。"),
-            false => failure!(language, "unknown-tool", "Nothing is named \"{shown}\".{near} Nothing changed.", "没有名为“{shown}”的工具或组。{near}未作改动。"),
+            true => failure!(
+                language,
+                "meta-tool",
+                "{name} is a meta-tool, and is always on.",
+                "{name} 是元工具，始终开启。"
+            ),
+            false => failure!(
+                language,
+                "unknown-tool",
+                "Nothing is named \"{shown}\".{near} Nothing changed.",
+                "没有名为“{shown}”的工具或组。{near}未作改动。"
+            ),
         })
     }
 
@@ -103,7 +118,13 @@ pub fn set_group(tx: &mut Transaction, view: &View<'_>, id: &str, on: Option<boo
     let stored = view.owner().switches.groups.get_key_value(id).map(|(id, _)| id.as_str());
     let Some(id) = view.group_id(id).or(stored) else {
         let id = text::line(id, 200);
-        return Err(failure!(tx.language, "unknown-group", "There is no group or source \"{id}\".", "没有名为“{id}”的组或来源。").into());
+        return Err(failure!(
+            tx.language,
+            "unknown-group",
+            "There is no group or source \"{id}\".",
+            "没有名为“{id}”的组或来源。"
+        )
+        .into());
     };
     store(tx, view, &Picked { groups: vec![id], ..Picked::default() }, on)
 }
@@ -137,7 +158,9 @@ pub fn set_globally(tx: &mut Transaction, view: &View<'_>, words: &[String], on:
         // To let one tool of a disabled source through, the others are disabled by name.
         for source in tools.iter().map(|tool| tool.source.clone()).chain(sources) {
             if global.disabled_sources.remove(&source) {
-                global.disabled.extend(catalog.tools().filter(|tool| tool.source == source).map(|tool| tool.name.clone()));
+                global
+                    .disabled
+                    .extend(catalog.tools().filter(|tool| tool.source == source).map(|tool| tool.name.clone()));
             }
         }
         names.iter().for_each(|name| _ = global.disabled.remove(name));
@@ -155,10 +178,22 @@ pub fn set_guest(tx: &mut Transaction, view: &View<'_>, on: Option<bool>) -> Ste
     let (language, on) = (tx.language, on.unwrap_or(!view.guest()));
     let scope = text::line(view.scope.id, 300);
     if !on && view.guest_forced() {
-        return Err(failure!(language, "guest-forced", "This gateway was started in guest mode, which cannot be switched off while it runs.", "此网关以访客模式启动，运行期间不能关闭。").into());
+        return Err(failure!(
+            language,
+            "guest-forced",
+            "This gateway was started in guest mode, which cannot be switched off while it runs.",
+            "此网关以访客模式启动，运行期间不能关闭。"
+        )
+        .into());
     }
     if !on && view.scope.id != view.owner().id && view.scope.switches.guest {
-        return Err(failure!(language, "guest-forced", "Guest mode is on for the whole of {scope}. Switch it off there.", "整个 {scope} 都处于访客模式，请在那里关闭。").into());
+        return Err(failure!(
+            language,
+            "guest-forced",
+            "Guest mode is on for the whole of {scope}. Switch it off there.",
+            "整个 {scope} 都处于访客模式，请在那里关闭。"
+        )
+        .into());
     }
     let mut answer = Edit::new(view).apply(tx, |switches, _| switches.guest = on)?;
     answer.text.extend(super::tree::guest_warning(view, on).map(|warning| format!("\n{warning}")));
@@ -169,7 +204,8 @@ pub fn reset(tx: &mut Transaction, view: &View<'_>) -> Step<Answer> {
     // The record stays, so that neither the defaults nor the session's log seed it again.
     Edit::new(view).apply(tx, |switches, _| {
         let Switches { notices, judging, .. } = std::mem::take(switches);
-        (switches.notices, switches.judging.calls, switches.judging.breaker) = (notices, judging.calls, judging.breaker);
+        (switches.notices, switches.judging.calls, switches.judging.breaker) =
+            (notices, judging.calls, judging.breaker);
     })
 }
 
@@ -179,6 +215,8 @@ pub fn remind(tx: &mut Transaction, view: &View<'_>, name: &str) -> Step<Answer>
     if !rule.is_on() {
         return Err(failure!(tx.language, rule.code(), "{name} is off: {reason}.", "{name} 已关闭：{reason}。").into());
     }
-    tx.update(&session_key(view.owner().id), |switches: &mut Switches| switches.notices.push(Notice::Remind(name.clone())))?;
+    tx.update(&session_key(view.owner().id), |switches: &mut Switches| {
+        switches.notices.push(Notice::Remind(name.clone()))
+    })?;
     Ok(say!(tx.language, "The model will be reminded of {name}.", "将提醒模型使用 {name}。").into())
 }

@@ -31,7 +31,12 @@ pub fn check_name(language: Language, name: &str) -> Result<(), Failure> {
     if !name.trim().is_empty() && name.len() <= MAX_NAME_BYTES && !name.contains(char::is_control) {
         return Ok(());
     }
-    Err(failure!(language, "invalid-name", "A name has 1 to {MAX_NAME_BYTES} bytes and no control characters.", "名称须为 1 到 {MAX_NAME_BYTES} 字节，且不含控制字符。"))
+    Err(failure!(
+        language,
+        "invalid-name",
+        "A name has 1 to {MAX_NAME_BYTES} bytes and no control characters.",
+        "名称须为 1 到 {MAX_NAME_BYTES} 字节，且不含控制字符。"
+    ))
 }
 
 /// The session's own choices: tools that it switched off, alone or by group, and guest mode.
@@ -50,7 +55,14 @@ fn describe(language: Language, template: &Template) -> String {
 fn find(tx: &Transaction, name: &str) -> Step<Template> {
     let Templates(mut all) = tx.read(TEMPLATES_KEY)?;
     let (shown, names) = (text::line(name, MAX_NAME_BYTES), text::list(all.keys()));
-    let missing = || failure!(tx.language, "unknown-template", "There is no template \"{shown}\". Saved: [{names}]", "没有名为“{shown}”的模板。已保存：[{names}]");
+    let missing = || {
+        failure!(
+            tx.language,
+            "unknown-template",
+            "There is no template \"{shown}\". Saved: [{names}]",
+            "没有名为“{shown}”的模板。已保存：[{names}]"
+        )
+    };
     Ok(all.remove(name).ok_or_else(missing)?)
 }
 
@@ -58,7 +70,9 @@ pub fn list(tx: &Transaction) -> Step<Answer> {
     tx.need([TEMPLATES_KEY, GLOBAL_KEY])?;
     let (Templates(all), global): (_, Global) = (tx.read(TEMPLATES_KEY)?, tx.read(GLOBAL_KEY)?);
     let text = match all.is_empty() {
-        true => say!(tx.language, "No templates yet. Make one with `save NAME`.", "还没有模板。可用 `save 名称` 保存一个。"),
+        true => {
+            say!(tx.language, "No templates yet. Make one with `save NAME`.", "还没有模板。可用 `save 名称` 保存一个。")
+        }
         false => table(all.iter().map(|(name, template)| vec![name.clone(), describe(tx.language, template)])),
     };
     Ok(Answer { data: json!({"templates": all, "defaults": global.defaults}), text })
@@ -90,7 +104,8 @@ pub fn apply(tx: &mut Transaction, view: &View<'_>, name: &str) -> Step<Answer> 
     })?;
     if !unmatched.is_empty() {
         let names = text::list(&unmatched);
-        answer.text += &say!(tx.language, "\nThese names match no tool here: {names}", "\n这些名称在此没有对应的工具：{names}");
+        answer.text +=
+            &say!(tx.language, "\nThese names match no tool here: {names}", "\n这些名称在此没有对应的工具：{names}");
     }
     answer.data["unmatched"] = json!(unmatched);
     Ok(answer)
@@ -110,14 +125,18 @@ pub fn export(tx: &Transaction) -> Step<Answer> {
 
 pub fn import(tx: &mut Transaction, json: &str) -> Step<Answer> {
     let language = tx.language;
-    let refuse = |cause: String| failure!(language, "invalid-templates", "Nothing was imported: {cause}.", "未导入任何内容：{cause}。");
-    let Exchange { version, templates } = serde_json::from_str(json).map_err(|error| refuse(text::line(&error.to_string(), 300)))?;
+    let refuse = |cause: String| {
+        failure!(language, "invalid-templates", "Nothing was imported: {cause}.", "未导入任何内容：{cause}。")
+    };
+    let Exchange { version, templates } =
+        serde_json::from_str(json).map_err(|error| refuse(text::line(&error.to_string(), 300)))?;
     if version != EXCHANGE_VERSION {
         return Err(refuse(say!(language, "the version is {version}, not 2", "版本为 {version}，而不是 2")).into());
     }
     templates.keys().try_for_each(|name| check_name(language, name))?;
     let Templates(old) = tx.read(TEMPLATES_KEY)?;
-    let replaced: Vec<_> = templates.iter().filter(|(name, new)| old.get(*name).is_some_and(|old| old != *new)).map(|(n, _)| n).collect();
+    let replaced: Vec<_> =
+        templates.iter().filter(|(name, new)| old.get(*name).is_some_and(|old| old != *new)).map(|(n, _)| n).collect();
     let (imported, replaced_names) = (text::list(templates.keys()), text::list(&replaced));
     let mut text = say!(language, "Imported: {imported}", "已导入：{imported}");
     if !replaced.is_empty() {

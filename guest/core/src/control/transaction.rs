@@ -93,7 +93,10 @@ impl Transaction {
         if !self.records.contains_key(prefix) {
             return Err(Stop::Need(vec![Selector::Prefix(prefix.to_owned())]));
         }
-        let from = self.records.range(prefix.to_owned()..).map_while(|(key, stored)| Some((key.strip_prefix(prefix)?, stored)));
+        let from = self
+            .records
+            .range(prefix.to_owned()..)
+            .map_while(|(key, stored)| Some((key.strip_prefix(prefix)?, stored)));
         Ok(from.filter(|(_, stored)| stored.value.is_some()).collect())
     }
 
@@ -130,7 +133,9 @@ impl Transaction {
                 Outcome::Done(Reply { data: data.to_string(), text: text::printable(&text), effects })
             }
             Err(Stop::Need(selectors)) => Outcome::NeedRecords(selectors),
-            Err(Stop::Failed(Failure { code, message })) => Outcome::Failed(Failure { code, message: text::printable(&message) }),
+            Err(Stop::Failed(Failure { code, message })) => {
+                Outcome::Failed(Failure { code, message: text::printable(&message) })
+            }
         }
     }
 }

@@ -18,7 +18,11 @@ use crate::{
 /// Says so if guest mode is on but cannot work as meant.
 pub fn guest_warning(view: &View<'_>, guest: bool) -> Option<String> {
     (guest && view.workspace().is_none()).then(|| {
-        say!(view.language(), "This session has no workspace, so guest mode refuses every call.", "本会话没有工作区，访客模式会拒绝所有调用。")
+        say!(
+            view.language(),
+            "This session has no workspace, so guest mode refuses every call.",
+            "本会话没有工作区，访客模式会拒绝所有调用。"
+        )
     })
 }
 
@@ -39,14 +43,22 @@ pub fn tree(tx: &Transaction, view: &View<'_>, words: &[String]) -> Step<Answer>
     )];
     lines.extend(guest_warning(view, view.guest()));
     if let Ok(Activity { blocked, last_blocked: Some(last), .. }) = tx.try_read(&activity::key(view.scope.id))? {
-        lines.push(say!(language, "Calls refused: {blocked}. The last: {last}", "已拦截 {blocked} 次调用。最近一次：{last}"));
+        lines.push(say!(
+            language,
+            "Calls refused: {blocked}. The last: {last}",
+            "已拦截 {blocked} 次调用。最近一次：{last}"
+        ));
     }
     for same in tools.chunk_by(|a, b| a.source == b.source) {
         let enabled = same.iter().filter(|tool| view.is_on(tool)).count();
         lines.push(format!("\n{} ({enabled}/{})", text::line(&same[0].source, 200), same.len()));
         let rows = same.iter().map(|tool| {
             let rule = view.decide(tool);
-            let note = if rule == Rule::Default { text::line(&text::first_sentence(&tool.description), 70) } else { rule.reason(language) };
+            let note = if rule == Rule::Default {
+                text::line(&text::first_sentence(&tool.description), 70)
+            } else {
+                rule.reason(language)
+            };
             vec![String::new(), on_or_off(language, rule.is_on()), tool.name.clone(), note]
         });
         lines.push(table(rows));
@@ -62,11 +74,23 @@ pub fn why(view: &View<'_>, words: &[String]) -> Step<Answer> {
         let (name, rule) = (&tool.name, view.decide(tool));
         let (state, code) = (on_or_off(language, rule.is_on()), rule.code());
         let (reason, remedy) = (rule.reason(language), rule.remedy(view, name));
-        let mut line = say!(language, "{name} is {state} ({code}): {reason}. To change that, {remedy}.", "{name}：{state}（{code}），{reason}。如需更改，请{remedy}。");
+        let mut line = say!(
+            language,
+            "{name} is {state} ({code}): {reason}. To change that, {remedy}.",
+            "{name}：{state}（{code}），{reason}。如需更改，请{remedy}。"
+        );
         if rule.is_on() && tool.traits(view.state).needs_approval {
             line += &match has_standing_approval(view, tool) {
-                true => say!(language, " It has a standing approval; `revoke {name}` ends that.", "它已获长期批准，可用 `revoke {name}` 撤销。"),
-                false => say!(language, " Each call needs approval (the setting `ask`).", "每次调用都需要批准（设置 `ask`）。"),
+                true => say!(
+                    language,
+                    " It has a standing approval; `revoke {name}` ends that.",
+                    "它已获长期批准，可用 `revoke {name}` 撤销。"
+                ),
+                false => say!(
+                    language,
+                    " Each call needs approval (the setting `ask`).",
+                    "每次调用都需要批准（设置 `ask`）。"
+                ),
             };
         }
         line

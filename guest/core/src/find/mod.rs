@@ -90,26 +90,45 @@ impl Gateway {
             Names::Several(names) => names,
         };
         let mut seen = FxHashSet::default();
-        let names: Vec<&str> = names.iter().map(|name| name.trim()).filter(|name| !name.is_empty() && seen.insert(*name)).collect();
+        let names: Vec<&str> =
+            names.iter().map(|name| name.trim()).filter(|name| !name.is_empty() && seen.insert(*name)).collect();
         if query.is_empty() && names.is_empty() {
             // The overview would pass for the answer to a misnamed query.
             let given: Map<String, Value> = serde_json::from_str(&call.arguments).unwrap_or_default();
             let unknown = text::list(given.keys().filter(|key| !PARAMETERS.contains(&key.as_str())));
             if !unknown.is_empty() {
-                return Err(failure!(language, "invalid-arguments", "find_tools has no parameter {unknown}. Search with query.", "find_tools 没有 {unknown} 这个参数。请用 query 检索。").into());
+                return Err(failure!(
+                    language,
+                    "invalid-arguments",
+                    "find_tools has no parameter {unknown}. Search with query.",
+                    "find_tools 没有 {unknown} 这个参数。请用 query 检索。"
+                )
+                .into());
             }
         }
         if !query.is_empty() && !names.is_empty() {
             return Ok(say!(language, "Give either query or names, not both.", "query 和 names 只能给一个。"));
         }
         if names.len() > MAX_LIMIT as usize {
-            return Err(failure!(language, "invalid-arguments", "Give at most {MAX_LIMIT} names.", "最多给出 {MAX_LIMIT} 个名称。").into());
+            return Err(failure!(
+                language,
+                "invalid-arguments",
+                "Give at most {MAX_LIMIT} names.",
+                "最多给出 {MAX_LIMIT} 个名称。"
+            )
+            .into());
         }
         if scope == Scope::Disabled {
             require_approval(&view, call)?;
         }
         let limit_or = |default: u32| limit.map_or(default, |limit| limit.get().min(MAX_LIMIT.into()) as u32) as usize;
-        let mut page = Page { view: &view, detail: detail.unwrap_or_default(), offset, limit: limit_or(MAX_LIMIT), notes: Vec::new() };
+        let mut page = Page {
+            view: &view,
+            detail: detail.unwrap_or_default(),
+            offset,
+            limit: limit_or(MAX_LIMIT),
+            notes: Vec::new(),
+        };
 
         let tools = if !query.is_empty() {
             page.limit = limit_or(self.state.settings.max_results);
@@ -117,10 +136,11 @@ impl Gateway {
             let count = offset.saturating_add(page.limit + 1);
             let search = Search { query, count, vector: call.vector.as_deref(), typing: false };
             let index = Index::of(&mut self.index, &self.state.catalog);
-            let hits = index.search(&view, &search, |tool| scope.admits(view.decide(tool))).map_err(|why| match why {
-                Unranked::NeedVector(text) => Found::NeedVector(text),
-                Unranked::Failed(failure) => Found::Failed(failure),
-            })?;
+            let hits =
+                index.search(&view, &search, |tool| scope.admits(view.decide(tool))).map_err(|why| match why {
+                    Unranked::NeedVector(text) => Found::NeedVector(text),
+                    Unranked::Failed(failure) => Found::Failed(failure),
+                })?;
             if hits.is_empty() {
                 return Ok(overview::nothing_found(&view, query));
             }
@@ -135,7 +155,14 @@ impl Gateway {
             return Ok(overview::overview(&view));
         };
         if scope == Scope::Disabled && !tools.is_empty() {
-            page.notes.insert(0, say!(language, "These tools are off. Only the user can switch them on.", "这些工具已关闭，只有用户能打开。"));
+            page.notes.insert(
+                0,
+                say!(
+                    language,
+                    "These tools are off. Only the user can switch them on.",
+                    "这些工具已关闭，只有用户能打开。"
+                ),
+            );
         }
         Ok(page.render(&tools))
     }
@@ -157,7 +184,11 @@ fn by_name<'a>(view: &View<'a>, names: &[&str], scope: Scope, notes: &mut Vec<St
     }
     let (explained, rest) = unknown.split_at(unknown.len().min(MAX_EXPLAINED));
     let not_found = |names: String| say!(view.language(), "Not found: {names}.", "未找到：{names}。");
-    notes.extend(explained.iter().map(|name| not_found(text::line(name, 100)) + &view.did_you_mean(name, |rule| scope.admits(rule))));
+    notes.extend(
+        explained
+            .iter()
+            .map(|name| not_found(text::line(name, 100)) + &view.did_you_mean(name, |rule| scope.admits(rule))),
+    );
     notes.extend((!rest.is_empty()).then(|| not_found(text::list(rest))));
     notes.extend(unready_note(view).filter(|_| !unknown.is_empty()));
     tools
@@ -171,7 +202,9 @@ fn require_approval(view: &View<'_>, call: &FindCall) -> Result<(), Found> {
         Found::Text(say!(language, "Disabled tools were not listed: {cause}.", "未列出已关闭的工具：{cause}。"))
     };
     match &call.approval {
-        _ if call.full_access => Err(refusal(say!(language, "that is refused under full access", "完全访问权限下不允许这样做"))),
+        _ if call.full_access => {
+            Err(refusal(say!(language, "that is refused under full access", "完全访问权限下不允许这样做")))
+        }
         Approval::Granted(granted) if *granted == binding => Ok(()),
         Approval::Declined => Err(refusal(say!(language, "the user declined", "用户拒绝了"))),
         Approval::NoOne => Err(refusal(say!(
@@ -186,7 +219,11 @@ fn require_approval(view: &View<'_>, call: &FindCall) -> Result<(), Found> {
                 "Let the model see which tools are switched off? They stay off.",
                 "允许模型查看哪些工具已关闭吗？它们仍保持关闭。"
             ),
-            choices: vec![Choice { id: "once".to_owned(), label: say!(language, "This once", "仅此一次"), request: None }],
+            choices: vec![Choice {
+                id: "once".to_owned(),
+                label: say!(language, "This once", "仅此一次"),
+                request: None,
+            }],
         })),
     }
 }

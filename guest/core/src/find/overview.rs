@@ -17,7 +17,8 @@ fn state(view: &View<'_>, source: &Source) -> String {
 /// Names the sources whose tools may be missing, so that silence is not read as "no such ability".
 pub fn unready_note(view: &View<'_>) -> Option<String> {
     let sources = view.unready_sources();
-    let named = sources.iter().take(10).map(|source| format!("{} ({})", text::line(&source.id, 100), state(view, source)));
+    let named =
+        sources.iter().take(10).map(|source| format!("{} ({})", text::line(&source.id, 100), state(view, source)));
     let named = named.collect::<Vec<_>>().join("; ");
     (!sources.is_empty()).then(|| say!(view.language(), "Not available now: {named}", "目前不可用：{named}"))
 }
@@ -47,7 +48,9 @@ pub fn overview(view: &View<'_>) -> String {
     for (shown, (id, count)) in counts.into_iter().enumerate() {
         let known = view.state.catalog.sources.get(id).map(|source| format!(" ({})", state(view, &source.info)));
         let line = format!("\n- {}: {count}{}", text::line(id, 100), known.unwrap_or_default());
-        let Some(left) = room.checked_sub(text::tokens(&line)) else { return format!("{reply}\n(+{})", sources - shown) };
+        let Some(left) = room.checked_sub(text::tokens(&line)) else {
+            return format!("{reply}\n(+{})", sources - shown);
+        };
         room = left;
         reply += &line;
     }

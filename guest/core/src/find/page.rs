@@ -60,7 +60,10 @@ impl Page<'_, '_> {
         let next = self.offset + shown;
         let mut footer = vec![notes];
         if self.detail != Detail::Name && shown == 1 && folded == 1 && tools.len() == 1 {
-            let (size, smaller) = (text::tokens(&self.entry(tools[0], false)), if self.detail == Detail::Full { "params" } else { "brief" });
+            let (size, smaller) = (
+                text::tokens(&self.entry(tools[0], false)),
+                if self.detail == Detail::Full { "params" } else { "brief" },
+            );
             footer.push(say!(
                 language,
                 "Its definition has about {size} tokens, over the limit of {budget} (search.resultTokenBudget). Try detail \"{smaller}\".",
@@ -74,15 +77,27 @@ impl Page<'_, '_> {
             ));
         }
         if shown == 0 && !tools.is_empty() {
-            footer.push(say!(language, "Not even one name fits in {budget} tokens.", "{budget} token 连一个名称也放不下。"));
+            footer.push(say!(
+                language,
+                "Not even one name fits in {budget} tokens.",
+                "{budget} token 连一个名称也放不下。"
+            ));
         } else if shown < tools.len() {
             let cut = tools.len() - shown;
-            footer.push(say!(language, "{cut} cut at {budget} tokens. Repeat with offset {next}.", "受 {budget} token 所限略去 {cut} 个，请用 offset {next} 继续。"));
+            footer.push(say!(
+                language,
+                "{cut} cut at {budget} tokens. Repeat with offset {next}.",
+                "受 {budget} token 所限略去 {cut} 个，请用 offset {next} 继续。"
+            ));
         } else if shown < rest.len() {
             footer.push(say!(language, "For more, repeat with offset {next}.", "还有更多，请用 offset {next} 继续。"));
         } else if shown == 0 && (self.offset > 0 || self.notes.is_empty()) {
             let total = all.len();
-            footer.push(say!(language, "Nothing to show: there are {total} results.", "没有可显示的内容：共 {total} 条结果。"));
+            footer.push(say!(
+                language,
+                "Nothing to show: there are {total} results.",
+                "没有可显示的内容：共 {total} 条结果。"
+            ));
         }
         footer.retain(|line| !line.is_empty());
         let (details, names) = entries.split_at(detailed);
@@ -99,7 +114,9 @@ impl Page<'_, '_> {
             Detail::Full => format!("## {name}\n{}\nSchema: {}", tool.description.trim(), tool.schema),
         };
         let source = self.view.state.catalog.sources.get(&tool.source).filter(|_| is_first_of_source);
-        if let Some(advice) = source.and_then(|source| source.info.instructions.as_deref()).filter(|a| !a.trim().is_empty()) {
+        if let Some(advice) =
+            source.and_then(|source| source.info.instructions.as_deref()).filter(|a| !a.trim().is_empty())
+        {
             let (id, advice) = (&tool.source, text::line(advice, MAX_INSTRUCTION_BYTES));
             entry += &say!(language, "\nNotes from {id}: {advice}", "\n{id} 的说明：{advice}");
         }
@@ -114,7 +131,8 @@ impl Page<'_, '_> {
                 true => say!(self.view.language(), ", required", "，必填"),
                 false => String::new(),
             };
-            let line = format!("\n- {name} ({types}{required}): {}", text::first_sentence(schema::description(property)));
+            let line =
+                format!("\n- {name} ({types}{required}): {}", text::first_sentence(schema::description(property)));
             line.trim_end_matches([':', ' ']).to_owned()
         });
         lines.collect()

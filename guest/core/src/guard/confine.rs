@@ -23,12 +23,42 @@ use crate::{
 const MAX_PROBES: usize = 20_000;
 /// Files and folders that make a client or git run something later. Tools may read but not write them.
 const RUNS_LATER: &[&str] = &[
-    ".amazonq", ".claude", ".claude.json", ".cline", ".codeium", ".codex", ".continue", ".cursor", ".dsh", ".envrc", ".gemini",
-    ".git", ".gitconfig", ".githooks", ".husky", ".idea", ".kiro", ".mcp.json", ".opencode", ".pre-commit-config.yaml", ".roo",
-    ".trae", ".vscode", ".windsurf", ".zed", "claude_desktop_config.json", "cline_mcp_settings.json", "lefthook.yml", "mcp.json",
-    "mcp_config.json", "mcp_settings.json", "opencode.json", "opencode.jsonc",
+    ".amazonq",
+    ".claude",
+    ".claude.json",
+    ".cline",
+    ".codeium",
+    ".codex",
+    ".continue",
+    ".cursor",
+    ".dsh",
+    ".envrc",
+    ".gemini",
+    ".git",
+    ".gitconfig",
+    ".githooks",
+    ".husky",
+    ".idea",
+    ".kiro",
+    ".mcp.json",
+    ".opencode",
+    ".pre-commit-config.yaml",
+    ".roo",
+    ".trae",
+    ".vscode",
+    ".windsurf",
+    ".zed",
+    "claude_desktop_config.json",
+    "cline_mcp_settings.json",
+    "lefthook.yml",
+    "mcp.json",
+    "mcp_config.json",
+    "mcp_settings.json",
+    "opencode.json",
+    "opencode.jsonc",
 ];
-const READING_VERBS: &[&str] = &["cat", "find", "get", "glob", "grep", "list", "ls", "read", "search", "show", "stat", "tree", "view"];
+const READING_VERBS: &[&str] =
+    &["cat", "find", "get", "glob", "grep", "list", "ls", "read", "search", "show", "stat", "tree", "view"];
 const WRITING_VERBS: &[&str] = &["and", "create", "delete", "edit", "move", "or", "replace", "save", "update", "write"];
 /// A field with one of these words says where to write, whatever the tool is called.
 const OUTPUT_WORDS: &[&str] = &["dest", "destination", "download", "export", "out", "output", "save", "target"];
@@ -66,7 +96,12 @@ struct Confinement<'a> {
 pub fn check(view: &View<'_>, tool: &Tool, call: &Call) -> Result<(), Verdict> {
     let (language, name) = (view.language(), &tool.name);
     let refuse = |cause: String| {
-        Verdict::Deny(failure!(language, "guest-path", "Guest mode refused {name}: {cause}.", "访客模式拒绝了 {name}：{cause}。"))
+        Verdict::Deny(failure!(
+            language,
+            "guest-path",
+            "Guest mode refused {name}: {cause}.",
+            "访客模式拒绝了 {name}：{cause}。"
+        ))
     };
     let (Some(workspace), Some(working_directory)) = (view.workspace(), view.working_directory()) else {
         return Err(refuse(say!(language, "this session has no workspace", "本会话没有工作区")));
@@ -74,7 +109,14 @@ pub fn check(view: &View<'_>, tool: &Tool, call: &Call) -> Result<(), Verdict> {
     let arguments: Value = serde_json::from_str(&call.arguments).map_err(|error| refuse(schema::cause(&error)))?;
     let unknown = Location::Local(Vec::new());
     let location = view.state.catalog.sources.get(&tool.source).map_or(&unknown, |source| &source.info.location);
-    let confinement = Confinement { language, tool, workspace, working_directory, location, reads_only: reads_only(tool, &arguments) };
+    let confinement = Confinement {
+        language,
+        tool,
+        workspace,
+        working_directory,
+        location,
+        reads_only: reads_only(tool, &arguments),
+    };
 
     let mentions = Mentions::new(tool, &arguments);
     if mentions.is_too_deep {
@@ -82,14 +124,19 @@ pub fn check(view: &View<'_>, tool: &Tool, call: &Call) -> Result<(), Verdict> {
     }
     let probes = confinement.probes(&mentions, &arguments)?;
     if probes.len() > MAX_PROBES {
-        return Err(refuse(say!(language, "it names more than {MAX_PROBES} possible paths", "它包含超过 {MAX_PROBES} 个可能的路径")));
+        return Err(refuse(say!(
+            language,
+            "it names more than {MAX_PROBES} possible paths",
+            "它包含超过 {MAX_PROBES} 个可能的路径"
+        )));
     }
     if probes.is_empty() {
         return Ok(());
     }
     let protected = &view.state.protected_paths;
     if call.paths.is_empty() {
-        let wanted = probes.into_iter().map(|probe| probe.path).chain([workspace.to_owned()]).chain(protected.iter().cloned());
+        let wanted =
+            probes.into_iter().map(|probe| probe.path).chain([workspace.to_owned()]).chain(protected.iter().cloned());
         return Err(Verdict::NeedPaths(wanted.collect::<BTreeSet<_>>().into_iter().collect()));
     }
     let targets = call.paths.iter().map(|resolved| (resolved.path.as_str(), &resolved.target)).collect();
@@ -99,7 +146,11 @@ pub fn check(view: &View<'_>, tool: &Tool, call: &Call) -> Result<(), Verdict> {
 fn reads_only(tool: &Tool, arguments: &Value) -> bool {
     let words = text::words(tool.bare_name());
     let has = |words: &[String], list: &[&str]| words.iter().any(|word| list.contains(&word.as_str()));
-    let names_an_output = arguments.as_object().into_iter().flatten().any(|(name, value)| value.is_string() && has(&text::words(name), OUTPUT_WORDS));
+    let names_an_output = arguments
+        .as_object()
+        .into_iter()
+        .flatten()
+        .any(|(name, value)| value.is_string() && has(&text::words(name), OUTPUT_WORDS));
     let says_it_reads = tool.hints("readOnlyHint") || has(&words[..words.len().min(1)], READING_VERBS);
     says_it_reads && !has(&words, WRITING_VERBS) && !names_an_output
 }
@@ -113,7 +164,12 @@ fn readings(text: &str, kind: Kind) -> BTreeSet<String> {
     let attached_value = trimmed.strip_prefix('-').and_then(|option| option.get(1..)).filter(leaves);
     let may_be_a_list = kind == Kind::Path || !(trimmed.contains(char::is_whitespace) || path::url(trimmed).is_some());
     let listed = trimmed.split([',', ';', '\n']).map(str::trim).filter(|item| may_be_a_list && leaves(item));
-    let whole = [text, trimmed].into_iter().chain(option_value).chain(attached_value).chain(trimmed.strip_prefix('@')).chain(listed);
+    let whole = [text, trimmed]
+        .into_iter()
+        .chain(option_value)
+        .chain(attached_value)
+        .chain(trimmed.strip_prefix('@'))
+        .chain(listed);
     let decoded = percent_decode_str(trimmed).decode_utf8_lossy().into_owned();
     whole.map(str::to_owned).chain([decoded]).filter(|reading| !reading.is_empty()).collect()
 }
@@ -121,10 +177,13 @@ fn readings(text: &str, kind: Kind) -> BTreeSet<String> {
 /// Whether text that no field calls a path still plainly is one.
 fn looks_like_a_path(text: &str) -> bool {
     let last = text.rsplit(SEPARATORS).next().unwrap_or_default();
-    let has_extension = last.rsplit_once('.').is_some_and(|(_, e)| (1..=5).contains(&e.len()) && e.chars().all(char::is_alphabetic));
+    let has_extension =
+        last.rsplit_once('.').is_some_and(|(_, e)| (1..=5).contains(&e.len()) && e.chars().all(char::is_alphabetic));
     let one_word_with_folders = text.contains(SEPARATORS) && !text.contains(char::is_whitespace);
     let first = text.split_once(SEPARATORS).map_or("", |(first, _)| first);
-    let starts_at_a_home = first.starts_with(['~', '$', '%']) && !first.contains(char::is_whitespace) && !first.contains(|c: char| c.is_ascii_digit());
+    let starts_at_a_home = first.starts_with(['~', '$', '%'])
+        && !first.contains(char::is_whitespace)
+        && !first.contains(|c: char| c.is_ascii_digit());
     path::is_absolute(text)
         || path::climbs(text)
         || starts_at_a_home
@@ -139,7 +198,11 @@ impl Confinement<'_> {
             match self.location {
                 Location::Local(_) => return Err(self.refusal(Objection::Omitted, parameter)),
                 Location::Workspace => {
-                    probes.push(Probe { path: self.working_directory.to_owned(), mention: ".", only_if_existing: false });
+                    probes.push(Probe {
+                        path: self.working_directory.to_owned(),
+                        mention: ".",
+                        only_if_existing: false,
+                    });
                 }
                 Location::Remote => {}
             }
@@ -149,7 +212,11 @@ impl Confinement<'_> {
         for (mention, kind) in &mentions.found {
             for reading in readings(mention, *kind) {
                 let found = self.candidates(&reading, *kind, &directories).map_err(|why| self.refusal(why, mention))?;
-                probes.extend(found.into_iter().map(|(path, only_if_existing)| Probe { path, mention, only_if_existing }));
+                probes.extend(found.into_iter().map(|(path, only_if_existing)| Probe {
+                    path,
+                    mention,
+                    only_if_existing,
+                }));
             }
             if probes.len() > MAX_PROBES {
                 break;
@@ -161,7 +228,8 @@ impl Confinement<'_> {
     /// The absolute paths that `text` may mean, each with whether it only matters if it exists.
     fn candidates(&self, text: &str, kind: Kind, directories: &[String]) -> Result<Vec<(String, bool)>, Objection> {
         // A browser skips these characters in an address.
-        let in_address = text.trim_start_matches(|c: char| c <= ' ').chars().filter(|c| !matches!(c, '\t' | '\r' | '\n'));
+        let in_address =
+            text.trim_start_matches(|c: char| c <= ' ').chars().filter(|c| !matches!(c, '\t' | '\r' | '\n'));
         let lower = in_address.take(64).collect::<String>().to_lowercase();
         let url = path::url(text);
         let has_scheme = |scheme| lower.strip_prefix(scheme).is_some_and(|rest| !rest.starts_with(' '));
@@ -171,7 +239,8 @@ impl Confinement<'_> {
         }
         // A tool that writes would take a URL in a path field for a relative path.
         let is_web_address = url.is_some() && (kind != Kind::Path || (self.reads_only && !path::climbs(text)));
-        let is_no_name = kind == Kind::Maybe && (text.contains('\n') || path::components(text).any(|part| part.len() > 255));
+        let is_no_name =
+            kind == Kind::Maybe && (text.contains('\n') || path::components(text).any(|part| part.len() > 255));
         if is_web_address || is_no_name {
             // A tool that tidies the text first never sees the part that rules it out.
             return if path::climbs_out(text) { Err(Objection::Outside) } else { Ok(Vec::new()) };
@@ -192,36 +261,55 @@ impl Confinement<'_> {
             _ if path::is_absolute(text) => here.into(),
             (Location::Local(_), Kind::Path) => return Err(Objection::Relative),
             (Location::Local(_), Kind::Glob) if directories.is_empty() => return Err(Objection::Relative),
-            (_, Kind::Glob) if !directories.is_empty() => directories.iter().map(|directory| (directory.as_str(), false)).collect(),
+            (_, Kind::Glob) if !directories.is_empty() => {
+                directories.iter().map(|directory| (directory.as_str(), false)).collect()
+            }
             (Location::Local(likely), _) => likely.iter().map(|base| (base.as_str(), true)).chain(here).collect(),
             (Location::Workspace, _) => here.into(),
         };
-        let literal = glob.map(|(fixed, _)| fixed).into_iter().chain((glob.is_none() || kind == Kind::Path).then_some(text));
-        let joined = literal.flat_map(|text| bases.iter().map(move |&(base, doubtful)| (path::join(base, text), doubtful)));
+        let literal =
+            glob.map(|(fixed, _)| fixed).into_iter().chain((glob.is_none() || kind == Kind::Path).then_some(text));
+        let joined =
+            literal.flat_map(|text| bases.iter().map(move |&(base, doubtful)| (path::join(base, text), doubtful)));
         // `link/..` is one place to the system, and another to a tool that tidies the text first.
         let tidied = |full: &str| (path::climbs(full) || full.contains('\\')).then(|| path::normalized(full));
-        Ok(joined.flat_map(|(full, doubtful)| tidied(&full).into_iter().chain([full]).map(move |p| (p, doubtful))).collect())
+        Ok(joined
+            .flat_map(|(full, doubtful)| tidied(&full).into_iter().chain([full]).map(move |p| (p, doubtful)))
+            .collect())
     }
 
     fn check_form(&self, text: &str) -> Result<(), Objection> {
         let on_windows = path::has_drive(self.workspace);
-        let is_variable = text.starts_with('$') || (text.starts_with('%') && text[1..].split(SEPARATORS).next().is_some_and(|v| v.ends_with('%')));
+        let is_variable = text.starts_with('$')
+            || (text.starts_with('%') && text[1..].split(SEPARATORS).next().is_some_and(|v| v.ends_with('%')));
         let is_foreign = match on_windows {
             true => text.starts_with(SEPARATORS) || (path::has_drive(text) && !path::is_absolute(text)),
             false => text.starts_with('\\') || path::has_drive(text),
         };
-        if text.starts_with('~') || is_variable || text.contains("${") || is_foreign { Err(Objection::Form) } else { Ok(()) }
+        if text.starts_with('~') || is_variable || text.contains("${") || is_foreign {
+            Err(Objection::Form)
+        } else {
+            Ok(())
+        }
     }
 
-    fn judge(&self, probes: &[Probe<'_>], protected: &[String], targets: &FxHashMap<&str, &Target>) -> Result<(), Failure> {
+    fn judge(
+        &self,
+        probes: &[Probe<'_>],
+        protected: &[String],
+        targets: &FxHashMap<&str, &Target>,
+    ) -> Result<(), Failure> {
         let place = |path: &str| match targets.get(path) {
             Some(Target::Existing(real)) => Some((real.as_str(), true)),
             Some(Target::Absent(real)) => Some((real.as_str(), false)),
             Some(Target::Unresolvable) | None => None,
         };
-        let Some((root, true)) = place(self.workspace) else { return Err(self.refusal(Objection::Unresolvable, self.workspace)) };
+        let Some((root, true)) = place(self.workspace) else {
+            return Err(self.refusal(Objection::Unresolvable, self.workspace));
+        };
         // Compared without case, which some file systems ignore.
-        let protected: Vec<String> = protected.iter().map(|path| place(path).map_or(path.as_str(), |p| p.0).to_lowercase()).collect();
+        let protected: Vec<String> =
+            protected.iter().map(|path| place(path).map_or(path.as_str(), |p| p.0).to_lowercase()).collect();
 
         probes.iter().try_for_each(|probe| {
             let refuse = |why| Err(self.refusal(why, probe.mention));
@@ -232,13 +320,19 @@ impl Confinement<'_> {
             let Some(parts) = path::below(root, real) else { return refuse(Objection::Outside) };
             let folded = real.to_lowercase();
             let may_move_it = !self.reads_only && !parts.is_empty();
-            if protected.iter().any(|own| path::below(own, &folded).is_some() || (may_move_it && path::below(&folded, own).is_some())) {
+            if protected
+                .iter()
+                .any(|own| path::below(own, &folded).is_some() || (may_move_it && path::below(&folded, own).is_some()))
+            {
                 return refuse(Objection::Protected);
             }
             // The name as given counts too: a config may be a link to a file with an innocent name.
             let given = path::below(self.workspace, &probe.path).unwrap_or_default();
-            let runs_later = |part: &&str| RUNS_LATER.contains(&part.trim_end_matches(['.', ' ']).to_lowercase().as_str());
-            if !self.reads_only && (parts.iter().chain(&given).any(runs_later) || folded.ends_with("/zed/settings.json")) {
+            let runs_later =
+                |part: &&str| RUNS_LATER.contains(&part.trim_end_matches(['.', ' ']).to_lowercase().as_str());
+            if !self.reads_only
+                && (parts.iter().chain(&given).any(runs_later) || folded.ends_with("/zed/settings.json"))
+            {
                 return refuse(Objection::RunsLater);
             }
             Ok(())
@@ -262,9 +356,13 @@ impl Confinement<'_> {
                 "was left out, and this tool's default may lie elsewhere; give an absolute path",
                 "没有给出，而此工具的默认位置可能在别处；请给出绝对路径",
             ),
-            Objection::Remote => say!(language, "is a local path, and this server is remote", "是本地路径，而此服务器在远端"),
+            Objection::Remote => {
+                say!(language, "is a local path, and this server is remote", "是本地路径，而此服务器在远端")
+            }
             Objection::Protected => say!(language, "holds toolgate's own files", "含有 toolgate 自己的文件"),
-            Objection::RunsLater => say!(language, "belongs to git or a client, and may only be read", "属于 git 或客户端的配置，只能读取"),
+            Objection::RunsLater => {
+                say!(language, "belongs to git or a client, and may only be read", "属于 git 或客户端的配置，只能读取")
+            }
         };
         let mention = text::line(mention, 300);
         failure!(

@@ -21,9 +21,28 @@ const PATH_WORDS: &[&str] = &["file", "filename", "filepath", "path", "pathname"
 const DIRECTORY_WORDS: &[&str] = &["cwd", "dir", "directorie", "directory", "dirname", "folder", "root", "workdir"];
 const GLOB_WORDS: &[&str] = &["exclude", "glob", "include", "pattern"];
 const PROSE_WORDS: &[&str] = &[
-    "answer", "body", "comment", "content", "description", "html", "instruction", "justification", "markdown", "message",
-    "note", "observation", "prompt", "query", "question", "reason", "regex", "replacement", "summary",
-    "text", "thought", "title",
+    "answer",
+    "body",
+    "comment",
+    "content",
+    "description",
+    "html",
+    "instruction",
+    "justification",
+    "markdown",
+    "message",
+    "note",
+    "observation",
+    "prompt",
+    "query",
+    "question",
+    "reason",
+    "regex",
+    "replacement",
+    "summary",
+    "text",
+    "thought",
+    "title",
 ];
 /// `old_string` is prose, and `connection_string` is not.
 const EDIT_WORDS: &[&str] = &["find", "insert", "new", "old", "replace", "search", "str", "string"];
@@ -57,13 +76,21 @@ impl Mentions {
             is_too_deep: false,
         };
         let mut found = Vec::new();
-        mentions.is_too_deep = mentions.walk(arguments, &mentions.input_schema, Some(Kind::Maybe), 0, &mut found).is_none();
+        mentions.is_too_deep =
+            mentions.walk(arguments, &mentions.input_schema, Some(Kind::Maybe), 0, &mut found).is_none();
         mentions.found = found;
         mentions
     }
 
     /// `kind` is that of the nearest enclosing field; none for prose. Gives up beyond [`MAX_DEPTH`].
-    fn walk(&self, value: &Value, field_schema: &Value, kind: Option<Kind>, depth: usize, found: &mut Vec<(String, Kind)>) -> Option<()> {
+    fn walk(
+        &self,
+        value: &Value,
+        field_schema: &Value,
+        kind: Option<Kind>,
+        depth: usize,
+        found: &mut Vec<(String, Kind)>,
+    ) -> Option<()> {
         let depth = (depth < MAX_DEPTH).then_some(depth + 1)?;
         let field_schema = schema::resolved(&self.input_schema, field_schema);
         match (value, kind) {
@@ -78,9 +105,12 @@ impl Mentions {
                     self.walk(field, property, self.kind_of(name, property), depth, found)?;
                 }
             }
-            (Value::Array(items), _) => items.iter().try_for_each(|item| self.walk(item, &field_schema["items"], kind, depth, found))?,
+            (Value::Array(items), _) => {
+                items.iter().try_for_each(|item| self.walk(item, &field_schema["items"], kind, depth, found))?
+            }
             (Value::String(string), Some(own)) => {
-                let embedded = string.trim_start().starts_with(['{', '[', '"']).then(|| serde_json::from_str(string).ok());
+                let embedded =
+                    string.trim_start().starts_with(['{', '[', '"']).then(|| serde_json::from_str(string).ok());
                 if let Some(embedded) = embedded.flatten() {
                     self.walk(&embedded, field_schema, kind, depth, found)?;
                     // Where a path is wanted, a tool may also take the text as it stands.
@@ -101,14 +131,18 @@ impl Mentions {
         let description = schema::description(property);
         let opening = text::words(text::prefix(description, 60));
         let place = |word: &String| is_one_of(word, PATH_WORDS) || is_one_of(word, DIRECTORY_WORDS);
-        let opens_with_path = |within| opening.iter().take(within).any(|word| is_one_of(word, &["path", "directory", "folder"]));
-        let is_regex = self.greps || description.contains("regex") || description.to_lowercase().contains("regular expression");
+        let opens_with_path =
+            |within| opening.iter().take(within).any(|word| is_one_of(word, &["path", "directory", "folder"]));
+        let is_regex =
+            self.greps || description.contains("regex") || description.to_lowercase().contains("regular expression");
 
         if property.get("enum").is_some() {
             Some(Kind::Maybe)
         } else if words.last().is_some_and(place) || property["format"].as_str().is_some_and(|f| f.ends_with("path")) {
             Some(Kind::Path)
-        } else if is_one_of(last, PROSE_WORDS) || (is_one_of(last, &["str", "string"]) && is_one_of(&words[0], EDIT_WORDS)) {
+        } else if is_one_of(last, PROSE_WORDS)
+            || (is_one_of(last, &["str", "string"]) && is_one_of(&words[0], EDIT_WORDS))
+        {
             let qualifier = opening.first().is_some_and(|word| is_one_of(word, &["absolute", "full", "relative"]));
             opens_with_path(if qualifier { 3 } else { 1 }).then_some(Kind::Path)
         } else if is_one_of(last, GLOB_WORDS) {
@@ -130,7 +164,9 @@ impl Mentions {
     pub fn omitted(&self, arguments: &Value) -> Option<&str> {
         let gives_a_path = self.found.iter().any(|(text, kind)| *kind == Kind::Path && !text.trim().is_empty());
         let is_blank = |value: &Value| {
-            value.is_null() || value.as_str().is_some_and(|s| s.trim().is_empty()) || value.as_array().is_some_and(Vec::is_empty)
+            value.is_null()
+                || value.as_str().is_some_and(|s| s.trim().is_empty())
+                || value.as_array().is_some_and(Vec::is_empty)
         };
         let omitted = schema::properties(&self.input_schema).find(|(name, property)| {
             let is_directory = text::words(name).last().is_some_and(|word| is_one_of(word, DIRECTORY_WORDS));

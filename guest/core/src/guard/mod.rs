@@ -11,8 +11,7 @@ use crate::{
     api::{Approval, Call, Choice, Failure, Question, Route, Verdict},
     assembly,
     catalog::Tool,
-    dispatch,
-    meta_tools,
+    dispatch, meta_tools,
     policy::{Rule, View},
     text,
 };
@@ -41,7 +40,9 @@ impl Gateway {
         let (tool, rule) = match view.resolve(&call.tool) {
             Ok(found) => found,
             // A ban holds even for a name that the host has not registered.
-            Err(_) if settings.ban.deny.matches(&call.tool) => return Err(Rule::Banned.refusal(&view, &call.tool).into()),
+            Err(_) if settings.ban.deny.matches(&call.tool) => {
+                return Err(Rule::Banned.refusal(&view, &call.tool).into());
+            }
             Err(failure) => return Err(dispatch::with_suggestions(&view, &call.tool, failure).into()),
         };
         let name = &tool.name;
@@ -95,11 +96,17 @@ fn require_approval(view: &View<'_>, tool: &Tool, call: &Call) -> Result<(), Ver
 fn question(view: &View<'_>, tool: &Tool, call: &Call, binding: String) -> Question {
     let (language, name) = (view.language(), &tool.name);
     let arguments = shown_arguments(&call.arguments);
-    let widen = |always: bool| Some(json!({"op": "approve", "tool": name, "digest": tool.digest(), "always": always}).to_string());
+    let widen = |always: bool| {
+        Some(json!({"op": "approve", "tool": name, "digest": tool.digest(), "always": always}).to_string())
+    };
     let choice = |id: &str, label, request| Choice { id: id.to_owned(), label, request };
     Question {
         binding,
-        message: say!(language, "Allow {name} with these arguments?\n{arguments}", "允许用以下参数调用 {name} 吗？\n{arguments}"),
+        message: say!(
+            language,
+            "Allow {name} with these arguments?\n{arguments}",
+            "允许用以下参数调用 {name} 吗？\n{arguments}"
+        ),
         choices: vec![
             choice("once", say!(language, "This call only", "仅此一次"), None),
             choice("session", say!(language, "This tool, for this session", "本会话内允许此工具"), widen(false)),
@@ -115,6 +122,8 @@ fn shown_arguments(json: &str) -> String {
         Err(_) => return text::line(json, MAX_SHOWN_BYTES),
     };
     let share = (MAX_SHOWN_BYTES / fields.len().max(1)).max(200);
-    let lines = fields.iter().map(|(name, value)| format!("{}: {}", text::line(name, 100), text::line(&value.to_string(), share)));
+    let lines = fields
+        .iter()
+        .map(|(name, value)| format!("{}: {}", text::line(name, 100), text::line(&value.to_string(), share)));
     lines.collect::<Vec<_>>().join("\n")
 }

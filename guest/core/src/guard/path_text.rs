@@ -23,7 +23,9 @@ pub fn climbs(path: &str) -> bool {
 
 /// Whether, read as a relative path, it ever rises above its start.
 pub fn climbs_out(path: &str) -> bool {
-    components(path).try_fold(0_usize, |depth, part| if part == ".." { depth.checked_sub(1) } else { Some(depth + 1) }).is_none()
+    components(path)
+        .try_fold(0_usize, |depth, part| if part == ".." { depth.checked_sub(1) } else { Some(depth + 1) })
+        .is_none()
 }
 
 pub fn join(base: &str, path: &str) -> String {
@@ -49,7 +51,8 @@ pub fn below<'a>(root: &str, path: &'a str) -> Option<Vec<&'a str>> {
     let separator = move |c: char| c == '/' || (windows && c == '\\');
     let mut rest = path.split(separator).filter(|part| !part.is_empty());
     let same = |a: &str, b: &str| a == b || (windows && a.eq_ignore_ascii_case(b));
-    let inside = root.split(separator).filter(|part| !part.is_empty()).all(|part| rest.next().is_some_and(|p| same(p, part)));
+    let inside =
+        root.split(separator).filter(|part| !part.is_empty()).all(|part| rest.next().is_some_and(|p| same(p, part)));
     inside.then(|| rest.collect())
 }
 
@@ -72,6 +75,8 @@ pub fn glob_may_leave(rest: &str) -> bool {
 
 /// The scheme of a URL and what follows `://`.
 pub fn url(text: &str) -> Option<(&str, &str)> {
-    let is_scheme = |scheme: &str| scheme.len() > 1 && scheme.chars().all(|c| c.is_ascii_alphanumeric() || "+-.:".contains(c));
-    text.split_once("://").filter(|(scheme, _)| is_scheme(scheme) && scheme.starts_with(|c: char| c.is_ascii_alphabetic()))
+    let is_scheme =
+        |scheme: &str| scheme.len() > 1 && scheme.chars().all(|c| c.is_ascii_alphanumeric() || "+-.:".contains(c));
+    text.split_once("://")
+        .filter(|(scheme, _)| is_scheme(scheme) && scheme.starts_with(|c: char| c.is_ascii_alphabetic()))
 }

@@ -34,7 +34,8 @@ impl<'a> View<'a> {
     /// The session's skills by name: the description, and whether the mode keeps it.
     pub fn skills(&self) -> BTreeMap<&'a str, (&'a str, bool)> {
         let id = &self.session.info.id;
-        let own = self.state.catalog.skills.iter().filter(|((_, owner), _)| owner.as_ref().is_none_or(|owner| owner == id));
+        let own =
+            self.state.catalog.skills.iter().filter(|((_, owner), _)| owner.as_ref().is_none_or(|owner| owner == id));
         own.map(|((name, _), description)| {
             let kept = self.layers().all(|layer| self.mode_keeps(layer.switches, |kept| kept.skills.contains(name)));
             (name.as_str(), (description.as_str(), kept))

@@ -155,7 +155,9 @@ impl<'a> View<'a> {
         let id = self.session.info.id.as_str();
         let in_sight = match &tool.owner {
             Some(owner) => owner == id,
-            None => !self.session.hidden.contains(&tool.name) && self.state.catalog.id_of(&tool.name, Some(id)).is_none(),
+            None => {
+                !self.session.hidden.contains(&tool.name) && self.state.catalog.id_of(&tool.name, Some(id)).is_none()
+            }
         };
         in_sight
             && self.lineage.iter().all(|Session { ceiling, .. }| {

@@ -28,7 +28,12 @@ impl Rule<'_> {
     pub fn is_locked(self) -> bool {
         matches!(
             self,
-            Self::OutsideCeiling | Self::Banned | Self::DisabledInSettings | Self::DisabledGlobally | Self::Held | Self::Guest
+            Self::OutsideCeiling
+                | Self::Banned
+                | Self::DisabledInSettings
+                | Self::DisabledGlobally
+                | Self::Held
+                | Self::Guest
         )
     }
 
@@ -53,7 +58,9 @@ impl Rule<'_> {
 
     pub fn reason(self, language: Language) -> String {
         match self {
-            Self::OutsideCeiling => say!(language, "it is outside what this session may see", "它不在本会话的可见范围内"),
+            Self::OutsideCeiling => {
+                say!(language, "it is outside what this session may see", "它不在本会话的可见范围内")
+            }
             Self::Banned => say!(language, "it is banned", "它已被硬禁用"),
             Self::DisabledInSettings => say!(language, "the settings disable it", "它在设置中被禁用"),
             Self::DisabledGlobally => say!(language, "it is disabled for all sessions", "它已对所有会话禁用"),
@@ -75,7 +82,11 @@ impl Rule<'_> {
         let (language, scope) = (view.language(), text::line(view.scope.id, 300));
         let setting = |key: &str| say!(language, "remove it from the setting `{key}`", "把它从设置 `{key}` 中移除");
         let command = |words: String, is_the_scopes: bool| match is_the_scopes && view.owner().id != view.scope.id {
-            true => say!(language, "run the tools command `{words}` for the session {scope}", "对会话 {scope} 执行 tools 命令 `{words}`"),
+            true => say!(
+                language,
+                "run the tools command `{words}` for the session {scope}",
+                "对会话 {scope} 执行 tools 命令 `{words}`"
+            ),
             false => say!(language, "run the tools command `{words}`", "执行 tools 命令 `{words}`"),
         };
         match self {
@@ -84,7 +95,9 @@ impl Rule<'_> {
             Self::DisabledInSettings => setting("disabled"),
             Self::DisabledGlobally => command(format!("global on {name}"), false),
             Self::Held => command(format!("accept {name}"), false),
-            Self::Guest if view.guest_forced() => say!(language, "use a gateway that was not started in guest mode", "改用不是以访客模式启动的网关"),
+            Self::Guest if view.guest_forced() => {
+                say!(language, "use a gateway that was not started in guest mode", "改用不是以访客模式启动的网关")
+            }
             Self::Guest => command("guest off".to_owned(), view.scope.switches.guest),
             _ if self.is_on() => command(format!("off {name}"), false),
             _ => command(format!("on {name}"), view.resolve(name).is_ok_and(|(tool, _)| !view.in_scope(tool).is_on())),

@@ -45,7 +45,8 @@ impl Tool {
             starts_off: settings.start_off.matches(&self.source),
             // Only a full name widens, so that a server cannot name its way in.
             direct: settings.direct.matches(&self.name),
-            needs_approval: self.named_by(&settings.ask.tools) || (settings.ask.destructive && self.hints("destructiveHint")),
+            needs_approval: self.named_by(&settings.ask.tools)
+                || (settings.ask.destructive && self.hints("destructiveHint")),
             off_for_guests: None,
         }
     }

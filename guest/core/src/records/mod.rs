@@ -29,7 +29,9 @@ pub trait Record: Clone + Default + DeserializeOwned + PartialEq + Serialize {
         match body.split_first() {
             _ if CHECKSUM.checksum(body) != u32::from_le_bytes(*checksum) => Err(Unreadable::Damaged),
             Some((&version, _)) if version > Self::VERSION => Err(Unreadable::Newer),
-            Some((&version, value)) if version == Self::VERSION => postcard::from_bytes(value).or(Err(Unreadable::Damaged)),
+            Some((&version, value)) if version == Self::VERSION => {
+                postcard::from_bytes(value).or(Err(Unreadable::Damaged))
+            }
             _ => Err(Unreadable::Damaged),
         }
     }

@@ -103,7 +103,8 @@ impl Index {
 
         let folded = analysis::fold(typed);
         let is_unfinished = || {
-            !folded.contains(' ') && text::identifier_parts(&folded).last().is_some_and(|last| reader.is_unfinished(last))
+            !folded.contains(' ')
+                && text::identifier_parts(&folded).last().is_some_and(|last| reader.is_unfinished(last))
         };
         if typed.len() <= MAX_PARTIAL_NAME_BYTES && (search.typing || is_unfinished()) {
             let scale = self.scores.highest(catalog).max(1.0);
@@ -122,7 +123,8 @@ impl Index {
 
 /// The tools whose exact name is the query, or stands in it and could not be an ordinary word.
 fn named_tools(view: &View<'_>, query: &str) -> Vec<ToolId> {
-    let chunks = query.split(|c: char| !c.is_ascii_alphanumeric() && !"_-.".contains(c)).map(|c| c.trim_end_matches('.'));
+    let chunks =
+        query.split(|c: char| !c.is_ascii_alphanumeric() && !"_-.".contains(c)).map(|c| c.trim_end_matches('.'));
     let identifiers = chunks.filter(|chunk| chunk.contains('_') || text::case_parts(chunk).nth(2).is_some());
     let whole = query.trim_matches(['`', '"', '\'']);
     let lower = whole.to_lowercase();
@@ -146,7 +148,9 @@ impl Gateway {
             Index::of(&mut self.index, &self.state.catalog).search(&view, &search, |tool| view.is_on(tool))
         });
         match ranked {
-            Ok(hits) => Ranking::Hits(hits.iter().map(|hit| Hit { name: hit.tool.name.clone(), score: hit.score }).collect()),
+            Ok(hits) => {
+                Ranking::Hits(hits.iter().map(|hit| Hit { name: hit.tool.name.clone(), score: hit.score }).collect())
+            }
             Err(Unranked::NeedVector(text)) => Ranking::NeedVector(text),
             Err(Unranked::Failed(failure)) => Ranking::Failed(failure),
         }

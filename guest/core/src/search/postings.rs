@@ -94,7 +94,10 @@ impl Postings {
         }
         self.counts.clear();
         self.in_chinese.resize(id as usize, false);
-        self.in_chinese.push(!tool.description.is_ascii() && text::prefix(&tool.description, MAX_DESCRIPTION_BYTES).contains(chinese::is_han));
+        self.in_chinese.push(
+            !tool.description.is_ascii()
+                && text::prefix(&tool.description, MAX_DESCRIPTION_BYTES).contains(chinese::is_han),
+        );
     }
 
     fn add_field(&mut self, text: &str, weight: f32, typical_words: f32, spelled: bool) {

@@ -107,7 +107,9 @@ fn is_literal(chunk: &str) -> bool {
 
 fn has_steps(text: &str) -> bool {
     let starts_step = |word: &str| matches!(word, "and" | "then");
-    let joints = text.matches([',', ';', '、', '并']).count() + text.matches("然后").count() + text.split(' ').filter(|word| starts_step(word)).count();
+    let joints = text.matches([',', ';', '、', '并']).count()
+        + text.matches("然后").count()
+        + text.split(' ').filter(|word| starts_step(word)).count();
     joints > 0 && text.len() <= (joints + 1) * MAX_STEP_BYTES as usize
 }
 
@@ -135,9 +137,15 @@ impl Reader<'_> {
                         runs.push(run.to_lowercase());
                         for word in analysis::words(run) {
                             let stem = analysis::stem(word);
-                            let joined = previous.replace(word).filter(|_| stem.is_some()).map(|first| [first, word].concat());
+                            let joined =
+                                previous.replace(word).filter(|_| stem.is_some()).map(|first| [first, word].concat());
                             words += usize::from(stem.is_some());
-                            for half in stem.iter().filter(|stem| self.known(stem).is_none()).filter_map(|_| self.halves(word)).flatten() {
+                            for half in stem
+                                .iter()
+                                .filter(|stem| self.known(stem).is_none())
+                                .filter_map(|_| self.halves(word))
+                                .flatten()
+                            {
                                 mentions.add(Mention::Stem(half), count * HALF * HALF);
                             }
                             stem.into_iter().for_each(|stem| mentions.add(Mention::Stem(stem), count));
@@ -171,7 +179,9 @@ impl Reader<'_> {
     /// `readfile` is read and file, unless it is an ordinary word.
     fn halves(&self, word: &str) -> Option<[String; 2]> {
         let known = |half: &str| analysis::stem(half).filter(|stem| self.known(stem).is_some());
-        let halves = (3..word.len().saturating_sub(2)).filter(|_| word.is_ascii()).find_map(|at| Some([known(&word[..at])?, known(&word[at..])?]))?;
+        let halves = (3..word.len().saturating_sub(2))
+            .filter(|_| word.is_ascii())
+            .find_map(|at| Some([known(&word[..at])?, known(&word[at..])?]))?;
         (english::usage(&analysis::stem(word)?).0 == 0.0).then_some(halves)
     }
 
@@ -250,10 +260,15 @@ impl Reader<'_> {
             add(vocabulary.corrections(stem, live), CORRECTION);
         }
         let (zipf, neighbours) = english::usage(stem);
-        let neighbours = neighbours.filter(|(_, nearness)| *nearness > MIN_NEARNESS).filter_map(|(stem, nearness)| Some((self.known(stem)?, nearness)));
+        let neighbours = neighbours
+            .filter(|(_, nearness)| *nearness > MIN_NEARNESS)
+            .filter_map(|(stem, nearness)| Some((self.known(stem)?, nearness)));
         for (term, nearness) in neighbours.take(MAX_NEIGHBOURS as usize) {
             if concept.iter().all(|(present, _)| *present != term) {
-                concept.push((term, NEIGHBOUR * (nearness - MIN_NEARNESS) / (1.0 - MIN_NEARNESS) * self.rarity(term).min(ceiling)));
+                concept.push((
+                    term,
+                    NEIGHBOUR * (nearness - MIN_NEARNESS) / (1.0 - MIN_NEARNESS) * self.rarity(term).min(ceiling),
+                ));
             }
         }
         let telling = (1.0 - EVERYDAY * (zipf - EVERYDAY_ZIPF).max(0.0)).max(0.1);

@@ -70,7 +70,11 @@ impl Scores {
                 // A faint stand-in adds to a score, but does not answer the concept.
                 let (answers, weight) = (u16::from(weight >= importance * ANSWERING), weight / f32::from(u16::MAX));
                 for posting in postings.list(term) {
-                    let weight = if *is_gloss && !postings.in_chinese[posting.tool as usize] { weight * TRANSLATED } else { weight };
+                    let weight = if *is_gloss && !postings.in_chinese[posting.tool as usize] {
+                        weight * TRANSLATED
+                    } else {
+                        weight
+                    };
                     let (tally, gain) = (&mut self.tallies[posting.tool as usize], weight * f32::from(posting.weight));
                     if tally.concept == 0 {
                         self.touched.push(posting.tool);
@@ -108,7 +112,8 @@ impl Scores {
 
     /// Mixes in each tool's similarity, after bringing both kinds of score to one scale.
     pub fn fuse(&mut self, catalog: &Catalog, similarities: &[Option<f32>]) {
-        let known = || (0..).zip(similarities).filter_map(|(id, cosine)| catalog.tool(id).and(*cosine).map(|c| (id, c)));
+        let known =
+            || (0..).zip(similarities).filter_map(|(id, cosine)| catalog.tool(id).and(*cosine).map(|c| (id, c)));
         let (count, sum, nearest) =
             known().fold((0.0, 0.0, f32::MIN), |(count, sum, nearest), (_, c)| (count + 1.0, sum + c, c.max(nearest)));
         let (mean, highest) = (sum / count, self.highest(catalog));

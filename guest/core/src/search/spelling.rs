@@ -29,7 +29,9 @@ fn syllables(letters: &str) -> Option<Vec<Vec<usize>>> {
     reached[0] = true;
     for from in 0..end {
         if reached[from] {
-            ends[from].extend((from + 1..=end.min(from + LONGEST_SYLLABLE)).filter(|&to| chinese::is_syllable(&letters[from..to])));
+            ends[from].extend(
+                (from + 1..=end.min(from + LONGEST_SYLLABLE)).filter(|&to| chinese::is_syllable(&letters[from..to])),
+            );
             ends[from].iter().for_each(|&to| reached[to] = true);
         }
     }

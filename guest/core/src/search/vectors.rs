@@ -36,7 +36,10 @@ fn text_of(tool: &Tool) -> String {
 fn quantized(vector: &[f32]) -> (Vec<[i8; LANES]>, f32) {
     let largest = vector.iter().fold(f32::MIN_POSITIVE, |largest, value| largest.max(value.abs()));
     let mut row = vec![[0; LANES]; vector.len().div_ceil(LANES)];
-    row.as_flattened_mut().iter_mut().zip(vector).for_each(|(byte, value)| *byte = (value / largest * 127.0).round() as i8);
+    row.as_flattened_mut()
+        .iter_mut()
+        .zip(vector)
+        .for_each(|(byte, value)| *byte = (value / largest * 127.0).round() as i8);
     let length = (dot(&row, &row) as f32).sqrt();
     (row, if length > 0.0 { 1.0 / length } else { 0.0 })
 }
@@ -55,7 +58,10 @@ fn dot(a: &[[i8; LANES]], b: &[[i8; LANES]]) -> i32 {
         let high = i32x4_dot_i16x8(i16x8_extend_high_i8x16(a), i16x8_extend_high_i8x16(b));
         sums = i32x4_add(sums, i32x4_add(low, high));
     }
-    i32x4_extract_lane::<0>(sums) + i32x4_extract_lane::<1>(sums) + i32x4_extract_lane::<2>(sums) + i32x4_extract_lane::<3>(sums)
+    i32x4_extract_lane::<0>(sums)
+        + i32x4_extract_lane::<1>(sums)
+        + i32x4_extract_lane::<2>(sums)
+        + i32x4_extract_lane::<3>(sums)
 }
 
 #[cfg(not(target_arch = "wasm32"))]
@@ -65,7 +71,8 @@ fn dot(a: &[[i8; LANES]], b: &[[i8; LANES]]) -> i32 {
 
 impl Vectors {
     fn missing<'a>(&'a self, catalog: &'a Catalog) -> impl Iterator<Item = (ToolId, &'a Tool)> {
-        let lacking = (self.complete..catalog.end()).filter(|&id| self.scales.get(id as usize).is_none_or(Option::is_none));
+        let lacking =
+            (self.complete..catalog.end()).filter(|&id| self.scales.get(id as usize).is_none_or(Option::is_none));
         lacking.filter_map(|id| Some((id, catalog.tool(id)?)))
     }
 
@@ -74,7 +81,8 @@ impl Vectors {
     }
 
     pub fn supply(&mut self, catalog: &Catalog, embeddings: &[Embedding]) {
-        let Some(dimensions) = embeddings.last().map(|last| last.vector.len()).filter(|n| (1..=MAX_DIMENSIONS).contains(n))
+        let Some(dimensions) =
+            embeddings.last().map(|last| last.vector.len()).filter(|n| (1..=MAX_DIMENSIONS).contains(n))
         else {
             return;
         };
@@ -82,8 +90,10 @@ impl Vectors {
             *self = Self { dimensions, ..Self::default() };
         }
         let usable = embeddings.iter().filter(|embedding| embedding.vector.len() == dimensions);
-        let by_text: FxHashMap<&str, &[f32]> = usable.map(|embedding| (embedding.text.as_str(), &*embedding.vector)).collect();
-        let matched = self.missing(catalog).filter_map(|(id, tool)| Some((id as usize, *by_text.get(text_of(tool).as_str())?)));
+        let by_text: FxHashMap<&str, &[f32]> =
+            usable.map(|embedding| (embedding.text.as_str(), &*embedding.vector)).collect();
+        let matched =
+            self.missing(catalog).filter_map(|(id, tool)| Some((id as usize, *by_text.get(text_of(tool).as_str())?)));
         let matched: Vec<_> = matched.take(embeddings.len()).collect();
 
         let width = dimensions.div_ceil(LANES);

@@ -137,6 +137,11 @@ impl Vocabulary {
         });
         let measured: Vec<_> = plausible.map(|(word, term, _)| (strsim::osa_distance(word, stem), term)).collect();
         let least = measured.iter().map(|(distance, _)| *distance).fold(slips, usize::min);
-        measured.into_iter().filter(|(distance, _)| *distance == least).map(|(_, term)| term).take(MAX_RELATIVES).collect()
+        measured
+            .into_iter()
+            .filter(|(distance, _)| *distance == least)
+            .map(|(_, term)| term)
+            .take(MAX_RELATIVES)
+            .collect()
     }
 }

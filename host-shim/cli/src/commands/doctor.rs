@@ -17,8 +17,14 @@ const CURES: &[(&[&str], &str)] = &[
     (&["holds a space"], "Put its arguments in args."),
     (&["syntaxerror"], "Check that the runtime is recent enough for it."),
     (&["was not found"], "Install it, or give its full path. A desktop app's PATH is shorter than a shell's."),
-    (&["e404", "404 not found", "no solution found", "no matching distribution"], "Check the package's name or the address."),
-    (&["cannot find module", "modulenotfounderror", "err_module_not_found", "no such file", "enoent"], "Check the paths in its arguments, and install its dependencies."),
+    (
+        &["e404", "404 not found", "no solution found", "no matching distribution"],
+        "Check the package's name or the address.",
+    ),
+    (
+        &["cannot find module", "modulenotfounderror", "err_module_not_found", "no such file", "enoent"],
+        "Check the paths in its arguments, and install its dependencies.",
+    ),
     (&["eacces", "permission denied"], "Check the permissions of the file that it names."),
     (&["docker daemon"], "Start Docker."),
     (&["api key", "api_key", "token", "unauthorized", "credentials"], "Check the credentials in its env or headers."),
@@ -51,7 +57,9 @@ pub async fn run(context: &Context) -> Result<ExitCode> {
         if hub.model().is_none() {
             util::show("Search is by words. `toolgate model pull` adds search by meaning.")?;
         }
-        util::show("A client's built-in tools, such as its shell, do not pass through the gateway, and no switch restrains them.")?;
+        util::show(
+            "A client's built-in tools, such as its shell, do not pass through the gateway, and no switch restrains them.",
+        )?;
         Ok(if failures == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
     };
     opened.run(work).await
@@ -61,15 +69,20 @@ async fn check(upstream: &Upstream) -> Result<String, String> {
     let (name, started) = (&upstream.server.name, Instant::now());
     match upstream.ready().await.map(|_| upstream.listing()) {
         Ok(listing) => {
-            let (tools, protocol) = listing.as_ref().map_or((0, ""), |listing| (listing.tools.len(), &listing.protocol));
-            Ok(format!("ok    {name}: {tools} tools, MCP {protocol}, ready in {:.1} s", started.elapsed().as_secs_f64()))
+            let (tools, protocol) =
+                listing.as_ref().map_or((0, ""), |listing| (listing.tools.len(), &listing.protocol));
+            Ok(format!(
+                "ok    {name}: {tools} tools, MCP {protocol}, ready in {:.1} s",
+                started.elapsed().as_secs_f64()
+            ))
         }
         Err(cause) => {
             let said = upstream.server.secrets.hide(&upstream.stderr.text());
             let evidence = format!("{cause}\n{said}").to_lowercase();
             let cure = CURES.iter().find(|(signs, _)| signs.iter().any(|sign| evidence.contains(sign)));
             let quoted = said.lines().map(|line| format!("\n      | {line}"));
-            Err(format!("FAIL  {name}: {cause}") + &quoted.chain(cure.map(|(_, cure)| format!("\n      {cure}"))).collect::<String>())
+            Err(format!("FAIL  {name}: {cause}")
+                + &quoted.chain(cure.map(|(_, cure)| format!("\n      {cure}"))).collect::<String>())
         }
     }
 }

@@ -20,7 +20,11 @@ const PATIENCE: Duration = Duration::from_secs(600);
 pub async fn run(context: &Context, name: &str, should_open: bool) -> Result<()> {
     let config = context.config(current_folder())?;
     let names: Vec<_> = config.servers.iter().map(|server| server.name.as_str()).collect();
-    let server = config.servers.iter().find(|server| server.name == name).with_context(|| format!("there is no server {name}, only: {}", names.join(", ")))?;
+    let server = config
+        .servers
+        .iter()
+        .find(|server| server.name == name)
+        .with_context(|| format!("there is no server {name}, only: {}", names.join(", ")))?;
     let Transport::Remote(remote) = server.transport.as_ref().map_err(|cause| anyhow!("{cause}"))? else {
         bail!("{name} runs on this machine. Its credentials go in its env.");
     };
@@ -37,13 +41,16 @@ async fn authorize(file: &LoginFile, remote: &Remote, should_open: bool) -> Resu
     // A client that was registered by hand is usually registered under this name.
     let host = if remote.oauth.callback_port == 0 { "127.0.0.1" } else { "localhost" };
     let callback = format!("http://{host}:{}/callback", bound.port());
-    let mut request = AuthorizationRequest::new(&callback).with_client_name("toolgate").with_scopes(&remote.oauth.scopes);
+    let mut request =
+        AuthorizationRequest::new(&callback).with_client_name("toolgate").with_scopes(&remote.oauth.scopes);
     (request.client_id, request.client_secret) = (remote.oauth.client_id.clone(), remote.oauth.client_secret.clone());
     let session = AuthorizationSession::new(manager, request).await.map_err(|(_, error)| error)?;
 
     let url = reqwest::Url::parse(session.get_authorization_url())?;
     anyhow::ensure!(matches!(url.scheme(), "http" | "https"), "its login page is not a web address");
-    let parameter = |url: &reqwest::Url, name: &str| url.query_pairs().find(|(key, _)| key == name).map(|(_, value)| value.into_owned());
+    let parameter = |url: &reqwest::Url, name: &str| {
+        url.query_pairs().find(|(key, _)| key == name).map(|(_, value)| value.into_owned())
+    };
     let (sender, mut visits) = mpsc::unbounded_channel();
     let visit = move |RawQuery(query): RawQuery| {
         _ = sender.send(query.unwrap_or_default());
@@ -56,7 +63,11 @@ async fn authorize(file: &LoginFile, remote: &Remote, should_open: bool) -> Resu
         _ = open::that_detached(url.as_str());
     }
     loop {
-        let query = tokio::time::timeout(PATIENCE, visits.recv()).await.ok().flatten().context("the browser did not come back")?;
+        let query = tokio::time::timeout(PATIENCE, visits.recv())
+            .await
+            .ok()
+            .flatten()
+            .context("the browser did not come back")?;
         let answer = reqwest::Url::parse(&format!("{callback}?{query}"))?;
         // Any page can visit this port; only the real one knows the state.
         if parameter(&answer, "state") == parameter(&url, "state") {

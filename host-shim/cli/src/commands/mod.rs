@@ -95,7 +95,9 @@ pub async fn run(Cli { common, command }: Cli) -> Result<ExitCode> {
         Command::Sessions { limit, json } => tools::sessions(&context, limit, json)?,
         Command::Setup(arguments) => setup::run(&context, &arguments).await?,
         Command::Login { server, no_open } => login::run(&context, &server, !no_open).await?,
-        Command::Model(args::Model::Pull { name }) => model::pull::run(&context.home, &context.config_if_any()?, name).await?,
+        Command::Model(args::Model::Pull { name }) => {
+            model::pull::run(&context.home, &context.config_if_any()?, name).await?
+        }
         Command::Token(command) => token::run(&context.state()?, command)?,
         Command::State(args::State::Export { file }) => state::export(&context.state()?, file.as_deref())?,
         Command::State(args::State::Import { file, replace }) => state::import(&context.state()?, &file, replace)?,

@@ -24,18 +24,29 @@ use crate::{
     util,
 };
 
-pub async fn gateway(context: &Context, Serve { http, session, workspace, guest, component, component_sha256 }: Serve) -> Result<()> {
+pub async fn gateway(
+    context: &Context,
+    Serve { http, session, workspace, guest, component, component_sha256 }: Serve,
+) -> Result<()> {
     let from_client = |name| env::var(name).ok().filter(|value| http.is_none() && !value.is_empty());
     let workspace = match workspace.or(from_client("CLAUDE_PROJECT_DIR").map(PathBuf::from)) {
-        Some(folder) => Some(dunce::canonicalize(&folder).with_context(|| format!("cannot use the workspace {}", folder.display()))?),
+        Some(folder) => Some(
+            dunce::canonicalize(&folder).with_context(|| format!("cannot use the workspace {}", folder.display()))?,
+        ),
         None => current_folder(),
     };
     let config = context.config(workspace)?;
-    let base = Base::open(context.home.clone(), &config, context.common.state.clone(), Choice { file: component, sha256: component_sha256 })?;
+    let base = Base::open(
+        context.home.clone(),
+        &config,
+        context.common.state.clone(),
+        Choice { file: component, sha256: component_sha256 },
+    )?;
     let hub = Hub::new(base, config, Reach::Local)?;
     hub.check_ancestry()?;
     hub.keep_up();
-    let options = Options { session, conversation: from_client("CLAUDE_CODE_SESSION_ID"), guest, is_shared: http.is_some() };
+    let options =
+        Options { session, conversation: from_client("CLAUDE_CODE_SESSION_ID"), guest, is_shared: http.is_some() };
     let served = match http {
         Some(address) => http::serve(hub.clone(), &address, options).await,
         None => tokio::select! {
@@ -49,7 +60,11 @@ pub async fn gateway(context: &Context, Serve { http, session, workspace, guest,
 
 async fn on_stdio(endpoint: Arc<Endpoint>) -> Result<()> {
     let (input, output) = stdio_pipes();
-    match endpoint.connect().serve(AsyncRwTransport::new_server(input, output).with_max_line_length(MAX_MESSAGE_BYTES)).await {
+    match endpoint
+        .connect()
+        .serve(AsyncRwTransport::new_server(input, output).with_max_line_length(MAX_MESSAGE_BYTES))
+        .await
+    {
         Ok(running) => Ok(running.waiting().await.map(drop)?),
         Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
         Err(error) => Err(error.into()),
@@ -62,8 +77,14 @@ pub async fn panel(context: &Context, address: &str, should_open: bool) -> Resul
     let url = format!("http://{bound}/?token={token}");
     // Digests are compared, so that the time taken says nothing about the token.
     let digest = util::sha256(token);
-    let panel = Panel::start(context.base(&config)?, Arc::new(config), Box::new(move |secret| util::sha256(secret) == digest))?;
-    let allowed = origins::Allowed { port: bound.port(), any_address: !bound.ip().is_loopback(), hosts: Vec::new(), origins: Vec::new() };
+    let panel =
+        Panel::start(context.base(&config)?, Arc::new(config), Box::new(move |secret| util::sha256(secret) == digest))?;
+    let allowed = origins::Allowed {
+        port: bound.port(),
+        any_address: !bound.ip().is_loopback(),
+        hosts: Vec::new(),
+        origins: Vec::new(),
+    };
     let router = panel.routes("/").layer(middleware::from_fn_with_state(Arc::new(allowed), origins::check));
     util::show(&url)?;
     if should_open && open::that_detached(&url).is_err() {

@@ -40,8 +40,11 @@ impl Context {
 
     /// With the config that the session last used, unless another is named.
     pub(super) fn reopen(&self, base: Arc<Base>, stored: &StoredSession) -> Result<Opened> {
-        let origin = stored.origin().filter(|origin| self.common.config.as_ref().is_none_or(|_| origin.config == self.origin.config));
-        let hub = started(base, Config::load_if_present(origin.unwrap_or_else(|| self.origin.clone()), stored.workspace())?)?;
+        let origin = stored
+            .origin()
+            .filter(|origin| self.common.config.as_ref().is_none_or(|_| origin.config == self.origin.config));
+        let hub =
+            started(base, Config::load_if_present(origin.unwrap_or_else(|| self.origin.clone()), stored.workspace())?)?;
         Ok(Opened { session: stored.open(&hub)?, hub })
     }
 
@@ -63,7 +66,9 @@ impl Context {
         let base = self.base(&config)?;
         match self.select(&base, &config, name) {
             Ok(stored) => self.reopen(base, &stored),
-            Err(error) if is_refusal(&error, "no-session") || is_refusal(&error, "ambiguous-session") => self.open_new(base, None),
+            Err(error) if is_refusal(&error, "no-session") || is_refusal(&error, "ambiguous-session") => {
+                self.open_new(base, None)
+            }
             Err(error) => Err(error),
         }
     }
@@ -81,7 +86,10 @@ impl Opened {
     pub async fn settle(&self) {
         self.hub.settle().await;
         for upstream in self.hub.catalog.upstreams().iter().filter(|upstream| upstream.listing().is_none()) {
-            eprintln!("The tools of {} are missing; `toolgate doctor` says why.", util::printable(&upstream.server.name));
+            eprintln!(
+                "The tools of {} are missing; `toolgate doctor` says why.",
+                util::printable(&upstream.server.name)
+            );
         }
     }
 

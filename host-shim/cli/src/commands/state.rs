@@ -26,7 +26,10 @@ struct Export {
 
 pub fn export(state: &State, file: Option<&Path>) -> Result<()> {
     // The host's other records are caches, or last only minutes.
-    let lasting = state.read(Selector::Prefix(String::new()))?.into_iter().filter(|stored| !stored.key.starts_with(HOST_PREFIX) || stored.key.starts_with(TOKENS));
+    let lasting = state
+        .read(Selector::Prefix(String::new()))?
+        .into_iter()
+        .filter(|stored| !stored.key.starts_with(HOST_PREFIX) || stored.key.starts_with(TOKENS));
     let records = lasting.filter_map(|stored| Some((stored.key, hex::encode(stored.value?)))).collect();
     let text = serde_json::to_string_pretty(&Export { toolgate_state: VERSION, records })?;
     match file {
@@ -37,23 +40,43 @@ pub fn export(state: &State, file: Option<&Path>) -> Result<()> {
 
 pub fn import(state: &State, file: &Path, may_replace: bool) -> Result<()> {
     let name = file.display();
-    let Export { toolgate_state, records } = serde_json::from_str(&util::read_text(file)?).with_context(|| format!("{name} is not an export"))?;
+    let Export { toolgate_state, records } =
+        serde_json::from_str(&util::read_text(file)?).with_context(|| format!("{name} is not an export"))?;
     ensure!(toolgate_state == VERSION, "{name} has format {toolgate_state}, from a newer toolgate");
     loop {
-        let present: HashMap<_, _> = state.read(Selector::Prefix(String::new()))?.into_iter().map(|stored| (stored.key.clone(), stored)).collect();
+        let present: HashMap<_, _> = state
+            .read(Selector::Prefix(String::new()))?
+            .into_iter()
+            .map(|stored| (stored.key.clone(), stored))
+            .collect();
         let mut writes = Vec::new();
         for (key, value) in &records {
-            let (old, value) = (present.get(key), hex::decode(value).with_context(|| format!("{name}: the record {key} is damaged"))?);
+            let (old, value) =
+                (present.get(key), hex::decode(value).with_context(|| format!("{name}: the record {key} is damaged"))?);
             let old_value = old.and_then(|old| old.value.as_ref());
             if old_value != Some(&value) {
                 let was_revoked = key.starts_with(TOKENS) && old.is_some() && old_value.is_none();
-                ensure!(may_replace || !was_revoked, "nothing was imported: {key} has been revoked since. --replace brings it back.");
-                ensure!(may_replace || old_value.is_none(), "nothing was imported: the store has another {key}. Overwrite such records with --replace.");
-                writes.push(Stored { key: key.clone(), revision: old.map_or(0, |old| old.revision), value: Some(value) });
+                ensure!(
+                    may_replace || !was_revoked,
+                    "nothing was imported: {key} has been revoked since. --replace brings it back."
+                );
+                ensure!(
+                    may_replace || old_value.is_none(),
+                    "nothing was imported: the store has another {key}. Overwrite such records with --replace."
+                );
+                writes.push(Stored {
+                    key: key.clone(),
+                    revision: old.map_or(0, |old| old.revision),
+                    value: Some(value),
+                });
             }
         }
         if state.commit(&writes)? {
-            return util::show(format!("Imported {} records; {} were there already.", writes.len(), records.len() - writes.len()));
+            return util::show(format!(
+                "Imported {} records; {} were there already.",
+                writes.len(),
+                records.len() - writes.len()
+            ));
         }
     }
 }

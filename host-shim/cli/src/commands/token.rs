@@ -12,7 +12,13 @@ use crate::{
 
 /// Patterns given apart or joined by commas.
 fn split(patterns: &[String]) -> Vec<String> {
-    patterns.iter().flat_map(|list| list.split(',')).map(str::trim).filter(|pattern| !pattern.is_empty()).map(str::to_owned).collect()
+    patterns
+        .iter()
+        .flat_map(|list| list.split(','))
+        .map(str::trim)
+        .filter(|pattern| !pattern.is_empty())
+        .map(str::to_owned)
+        .collect()
 }
 
 pub fn run(state: &State, command: args::Token) -> Result<()> {
@@ -31,11 +37,23 @@ pub fn run(state: &State, command: args::Token) -> Result<()> {
         args::Token::List => Token::all(state)?.iter().try_for_each(|Token { name, ceiling, admin, guest, .. }| {
             let allow = ceiling.allow.as_ref().map_or("*".to_owned(), |allow| allow.join(","));
             let deny = (!ceiling.deny.is_empty()).then(|| format!("deny {}", ceiling.deny.join(",")));
-            let marks = [(admin, "admin"), (guest, "guest")].into_iter().filter(|(is_set, _)| **is_set).map(|(_, mark)| mark.to_owned());
-            util::show([name.clone(), format!("allow {allow}")].into_iter().chain(deny).chain(marks).collect::<Vec<_>>().join("\t"))
+            let marks = [(admin, "admin"), (guest, "guest")]
+                .into_iter()
+                .filter(|(is_set, _)| **is_set)
+                .map(|(_, mark)| mark.to_owned());
+            util::show(
+                [name.clone(), format!("allow {allow}")]
+                    .into_iter()
+                    .chain(deny)
+                    .chain(marks)
+                    .collect::<Vec<_>>()
+                    .join("\t"),
+            )
         }),
         args::Token::Revoke { name } => {
-            state.update::<Token>(&format!("{TOKENS}{name}"), |_| None)?.with_context(|| format!("there is no token {name}"))?;
+            state
+                .update::<Token>(&format!("{TOKENS}{name}"), |_| None)?
+                .with_context(|| format!("there is no token {name}"))?;
             util::show(format!("Revoked {name}."))
         }
     }

@@ -14,7 +14,10 @@ fn print(reply: &Reply, as_json: bool) -> Result<()> {
 }
 
 pub async fn run(context: &Context, Tools { session: name, json: as_json, mut words }: Tools) -> Result<()> {
-    if let [verb, file] = &mut words[..] && verb.eq_ignore_ascii_case("import") && !file.trim_start().starts_with('{') {
+    if let [verb, file] = &mut words[..]
+        && verb.eq_ignore_ascii_case("import")
+        && !file.trim_start().starts_with('{')
+    {
         *file = util::read_text(Path::new(if file == "-" { "/dev/stdin" } else { file }))?;
     }
     let (config, body) = (context.config_if_any()?, json!({"op": "command", "words": words}).to_string());
@@ -26,7 +29,9 @@ pub async fn run(context: &Context, Tools { session: name, json: as_json, mut wo
     }
     let opened = match context.select(&base, &config, name.as_deref()) {
         Err(error) if is_refusal(&error, "unknown-session") => {
-            eprintln!("No client has used this session yet. It is set up for `toolgate serve --session` with that name.");
+            eprintln!(
+                "No client has used this session yet. It is set up for `toolgate serve --session` with that name."
+            );
             context.open_new(base, name.as_deref())?
         }
         stored => context.reopen(base, &stored?)?,

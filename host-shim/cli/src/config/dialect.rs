@@ -37,7 +37,9 @@ pub fn lists(document: &Document, workspace: Option<&Path>) -> Vec<(Vec<String>,
     let gemini_fields = ["httpUrl", "trust", "includeTools"];
     let mut servers = root["mcpServers"].as_object().into_iter().flatten();
     let is_gemini = document.path.parent().is_some_and(|folder| folder.ends_with(".gemini"))
-        || servers.any(|(_, entry)| entry.get("dialect").is_none() && gemini_fields.iter().any(|field| entry.get(field).is_some()));
+        || servers.any(|(_, entry)| {
+            entry.get("dialect").is_none() && gemini_fields.iter().any(|field| entry.get(field).is_some())
+        });
     let project = workspace.and_then(Path::to_str).map(|path| path.replace('\\', "/")).unwrap_or_default();
     let is_opencode = root.get("mcpServers").is_none() && root["mcp"].get("servers").is_none() && !is_gemini;
     let places: [(&[&str], Dialect); 7] = [
@@ -49,7 +51,9 @@ pub fn lists(document: &Document, workspace: Option<&Path>) -> Vec<(Vec<String>,
         (&["context_servers"], Dialect::Zed),
         (&["mcp"], Dialect::Opencode),
     ];
-    let present = places.into_iter().filter(|(keys, dialect)| !at(root, keys).is_null() && (*dialect != Dialect::Opencode || is_opencode));
+    let present = places
+        .into_iter()
+        .filter(|(keys, dialect)| !at(root, keys).is_null() && (*dialect != Dialect::Opencode || is_opencode));
     present.map(|(keys, dialect)| (keys.iter().map(|key| (*key).to_owned()).collect(), dialect)).collect()
 }
 
@@ -100,8 +104,11 @@ impl Entry {
     pub fn is_served(&self, profile: Option<&str>) -> bool {
         let profiles = self.fields.get("profiles").map(strings);
         // A project's profile, `CLIENT:FOLDER`, also has the client's own servers.
-        let covers = |profile: &str, own: &String| profile.strip_prefix(own.as_str()).is_some_and(|rest| rest.is_empty() || rest.starts_with(':'));
-        let is_chosen = profiles.zip(profile).is_none_or(|(profiles, profile)| profiles.iter().any(|own| covers(profile, own)));
+        let covers = |profile: &str, own: &String| {
+            profile.strip_prefix(own.as_str()).is_some_and(|rest| rest.is_empty() || rest.starts_with(':'))
+        };
+        let is_chosen =
+            profiles.zip(profile).is_none_or(|(profiles, profile)| profiles.iter().any(|own| covers(profile, own)));
         is_chosen && !self.is_disabled() && !self.is_gateway()
     }
 }

@@ -40,11 +40,16 @@ impl Document {
         // The parsers' own reports quote the line, which may hold a secret.
         document.value = if document.is_toml() {
             toml_edit::de::from_str(text).map_err(|error| {
-                anyhow!("{name}, line {}: {}", line_at(text, error.span().map_or(0, |span| span.start)), error.message())
+                anyhow!(
+                    "{name}, line {}: {}",
+                    line_at(text, error.span().map_or(0, |span| span.start)),
+                    error.message()
+                )
             })?
         } else {
-            jsonc_parser::parse_to_serde_value(text, &json_options())
-                .map_err(|error| anyhow!("{name}, line {}, column {}: {}", error.line_display(), error.column_display(), error.kind()))?
+            jsonc_parser::parse_to_serde_value(text, &json_options()).map_err(|error| {
+                anyhow!("{name}, line {}, column {}: {}", error.line_display(), error.column_display(), error.kind())
+            })?
         };
         ensure!(document.value.is_object(), "{name}, line 1: the file must hold one JSON object");
         Ok(document)

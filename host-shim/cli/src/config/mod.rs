@@ -100,7 +100,15 @@ pub struct Config {
 
 impl Config {
     fn empty(origin: Origin, workspace: Option<PathBuf>) -> Self {
-        Self { origin, workspace, servers: Vec::new(), settings: Settings::default(), rules: "{}".to_owned(), warnings: Vec::new(), text: String::new() }
+        Self {
+            origin,
+            workspace,
+            servers: Vec::new(),
+            settings: Settings::default(),
+            rules: "{}".to_owned(),
+            warnings: Vec::new(),
+            text: String::new(),
+        }
     }
 
     pub fn load(origin: Origin, workspace: Option<PathBuf>) -> Result<Self> {
@@ -129,16 +137,25 @@ impl Config {
         if let Some(settings) = document.value.get("toolgate") {
             ensure!(settings.is_object(), "{}: toolgate must be an object of settings", config.place_of(""));
             // From text, since a `Value` with exact numbers cannot feed a flattened field.
-            config.settings = serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(&settings.to_string())).or_else(|error| {
-                let (name, cause) = (error.path().to_string(), error.inner().to_string());
-                let cause = ["u64", "usize"].iter().fold(cause, |cause, kind| cause.replace(kind, "a whole number"));
-                bail!("{}: the setting {name} is invalid: {}", config.place_of(&name), cause.split(" at line ").next().unwrap_or_default())
-            })?;
+            config.settings =
+                serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(&settings.to_string()))
+                    .or_else(|error| {
+                        let (name, cause) = (error.path().to_string(), error.inner().to_string());
+                        let cause =
+                            ["u64", "usize"].iter().fold(cause, |cause, kind| cause.replace(kind, "a whole number"));
+                        bail!(
+                            "{}: the setting {name} is invalid: {}",
+                            config.place_of(&name),
+                            cause.split(" at line ").next().unwrap_or_default()
+                        )
+                    })?;
         }
         let folder = document.path.parent().unwrap_or(Path::new(""));
         config.settings.component = config.settings.component.take().map(|file| folder.join(file));
         config.settings.max_result_bytes = config.settings.max_result_bytes.max(1000);
-        config.warnings.extend(config.settings.http.rest.keys().map(|name| format!("Unknown settings are ignored: http.{name}")));
+        config
+            .warnings
+            .extend(config.settings.http.rest.keys().map(|name| format!("Unknown settings are ignored: http.{name}")));
 
         let entries = dialect::entries(document, config.workspace.as_deref())?;
         if entries.is_empty() && dialect::lists(document, config.workspace.as_deref()).is_empty() {
@@ -150,7 +167,8 @@ impl Config {
             config.servers.retain(|earlier| earlier.name != server.name);
             config.servers.push(server);
         }
-        config.rules = component_settings(&config).with_context(|| format!("{path}, line {}", document.line_of("toolgate")))?;
+        config.rules =
+            component_settings(&config).with_context(|| format!("{path}, line {}", document.line_of("toolgate")))?;
         Ok(config)
     }
 }
@@ -158,11 +176,20 @@ impl Config {
 /// The settings that are not the host's, with the rules that stand in the servers' own entries.
 fn component_settings(config: &Config) -> Result<String> {
     let mut rules = config.settings.rest.clone();
-    let start_off: Vec<_> = config.servers.iter().filter(|server| server.starts_off).map(|server| json!(server.name)).collect();
-    let asks = config.servers.iter().flat_map(|server| server.ask.iter().map(|tool| json!(format!("{}__{tool}", server.name))));
+    let start_off: Vec<_> =
+        config.servers.iter().filter(|server| server.starts_off).map(|server| json!(server.name)).collect();
+    let asks = config
+        .servers
+        .iter()
+        .flat_map(|server| server.ask.iter().map(|tool| json!(format!("{}__{tool}", server.name))));
     let asks: Vec<_> = asks.collect();
     if !start_off.is_empty() {
-        rules.entry("startOff").or_insert(json!([])).as_array_mut().context("startOff must be a list")?.extend(start_off);
+        rules
+            .entry("startOff")
+            .or_insert(json!([]))
+            .as_array_mut()
+            .context("startOff must be a list")?
+            .extend(start_off);
     }
     if !asks.is_empty() {
         let ask = rules.entry("ask").or_insert(json!({})).as_object_mut().context("ask must be an object")?;

@@ -37,9 +37,12 @@ pub fn fold_in(entry: &mut Entry, settings: &Value, workspace: Option<&Path>) {
     let is_gemini_off = entry.dialect == Dialect::Gemini
         && (lists(&settings["mcp"]["excluded"])
             || lists(&settings["excludeMCPServers"])
-            || [&settings["mcp"]["allowed"], &settings["allowMCPServers"]].iter().any(|allowed| allowed.is_array() && !lists(allowed))
+            || [&settings["mcp"]["allowed"], &settings["allowMCPServers"]]
+                .iter()
+                .any(|allowed| allowed.is_array() && !lists(allowed))
             || settings[name.to_lowercase()]["enabled"] == false);
-    let disabled = [&project["disabledMcpServers"], &project["disabledMcpjsonServers"], &settings["disabledMcpjsonServers"]];
+    let disabled =
+        [&project["disabledMcpServers"], &project["disabledMcpjsonServers"], &settings["disabledMcpjsonServers"]];
     if is_gemini_off || disabled.into_iter().any(lists) {
         entry.fields["disabled"] = true.into();
     }
@@ -47,7 +50,11 @@ pub fn fold_in(entry: &mut Entry, settings: &Value, workspace: Option<&Path>) {
         Dialect::Standard => fold_in_permissions(entry, &settings["permissions"]),
         Dialect::Opencode => {
             for (tool, rule) in opencode_rules(settings, &name) {
-                let field = if rule == false || rule == "deny" { Some(DENY) } else { (rule == "ask" || rule.is_object()).then_some(ASK) };
+                let field = if rule == false || rule == "deny" {
+                    Some(DENY)
+                } else {
+                    (rule == "ask" || rule.is_object()).then_some(ASK)
+                };
                 field.into_iter().for_each(|field| add(entry, field, tool));
             }
         }
@@ -65,7 +72,8 @@ pub fn fold_in(entry: &mut Entry, settings: &Value, workspace: Option<&Path>) {
 pub fn opencode_rules<'a>(settings: &'a Value, server: &str) -> Vec<(&'a str, &'a Value)> {
     let prefixes = [format!("{}__", claude_prefix(server)), format!("{}_", respelt(server))];
     let tables = [&settings["tools"], &settings["permission"]].into_iter().filter_map(Value::as_object).flatten();
-    let named = tables.filter_map(|(pattern, rule)| Some((prefixes.iter().find_map(|prefix| tool_pattern(pattern, prefix))?, rule)));
+    let named = tables
+        .filter_map(|(pattern, rule)| Some((prefixes.iter().find_map(|prefix| tool_pattern(pattern, prefix))?, rule)));
     named.chain(settings["permission"].is_string().then_some(("*", &settings["permission"]))).collect()
 }
 
@@ -84,7 +92,8 @@ fn fold_in_permissions(entry: &mut Entry, permissions: &Value) {
     for (list, field) in [("deny", DENY), ("ask", ASK)] {
         for rule in strings(&permissions[list]) {
             // A rule about some arguments becomes one about all, which restricts more.
-            let (head, inside) = rule.split_once('(').map_or((rule.as_str(), ""), |(head, rest)| (head, rest.trim_end_matches(')')));
+            let (head, inside) =
+                rule.split_once('(').map_or((rule.as_str(), ""), |(head, rest)| (head, rest.trim_end_matches(')')));
             let tool = match head {
                 "Mcp" => tool_pattern(inside, &cursor),
                 _ if head == whole => Some("*"),

@@ -106,7 +106,9 @@ fn scalar(value: &Value) -> Option<String> {
 }
 
 fn duration(value: &Value, unit_ms: f64) -> Option<Duration> {
-    Duration::try_from_secs_f64(scalar(value)?.trim().parse::<f64>().ok()? * unit_ms / 1000.0).ok().filter(|time| !time.is_zero())
+    Duration::try_from_secs_f64(scalar(value)?.trim().parse::<f64>().ok()? * unit_ms / 1000.0)
+        .ok()
+        .filter(|time| !time.is_zero())
 }
 
 impl Server {
@@ -116,40 +118,73 @@ impl Server {
         let folder = document.path.parent().unwrap_or(Path::new(""));
         let variables = Variables { dialect: *dialect, workspace, folder, used: Vec::new(), values: Vec::new() };
         let mut reader = Reader { fields, variables, notes: Vec::new() };
-        let transport = reader.transport().map_err(|cause| format!("{}, line {}: {cause}", document.path.display(), document.line_of(name)));
-        let is_known = |key: &&String| READ.split(' ').chain(HARMLESS.split(' ')).any(|known| known == *key) || key.starts_with(['_', '$', '/']) || fields[*key] == false;
+        let transport = reader
+            .transport()
+            .map_err(|cause| format!("{}, line {}: {cause}", document.path.display(), document.line_of(name)));
+        let is_known = |key: &&String| {
+            READ.split(' ').chain(HARMLESS.split(' ')).any(|known| known == *key)
+                || key.starts_with(['_', '$', '/'])
+                || fields[*key] == false
+        };
         let unknown = fields.as_object().into_iter().flat_map(|fields| fields.keys()).filter(|key| !is_known(key));
         reader.notes.extend(unknown.map(|key| format!("the field \"{key}\" cannot be carried over")));
 
         let times = ["timeout", "startupTimeoutMs", "startup_timeout_ms", "startup_timeout_sec", "tool_timeout_sec"];
-        let unread = times.into_iter().filter(|name| !fields[name].is_null() && fields[name] != 0 && duration(&fields[name], 1.0).is_none());
+        let unread = times
+            .into_iter()
+            .filter(|name| !fields[name].is_null() && fields[name] != 0 && duration(&fields[name], 1.0).is_none());
         reader.notes.extend(unread.map(|name| format!("{name} is ignored, because it is not a number")));
 
         let asks = |mode: &Value| mode.as_str().is_some_and(|mode| !matches!(mode, "approve" | "auto"));
         let asked = fields["tools"].as_object().into_iter().flatten().filter(|(_, tool)| asks(&tool["approval_mode"]));
         let all_asked = asks(&fields["default_tools_approval_mode"]).then(|| "*".to_owned());
         // Copilot lists the allowed tools under `tools`.
-        let allowed = [field(fields, &["includeTools", "enabled_tools"]), &fields["tools"]].into_iter().find(|list| list.is_array() || list.is_string());
+        let allowed = [field(fields, &["includeTools", "enabled_tools"]), &fields["tools"]]
+            .into_iter()
+            .find(|list| list.is_array() || list.is_string());
         let timeout = duration(&fields["timeout"], if *dialect == Dialect::Zed { 1000.0 } else { 1.0 });
-        let (listing_timeout, call_timeout) = if *dialect == Dialect::Opencode { (timeout, None) } else { (None, timeout) };
-        let startup_timeout = duration(field(fields, &["startupTimeoutMs", "startup_timeout_ms"]), 1.0).or(duration(&fields["startup_timeout_sec"], 1000.0));
-        let address = json!([document.path, name, entry.command_line(), field(fields, &["httpUrl", "serverUrl", "url"])]);
+        let (listing_timeout, call_timeout) =
+            if *dialect == Dialect::Opencode { (timeout, None) } else { (None, timeout) };
+        let startup_timeout = duration(field(fields, &["startupTimeoutMs", "startup_timeout_ms"]), 1.0)
+            .or(duration(&fields["startup_timeout_sec"], 1000.0));
+        let address =
+            json!([document.path, name, entry.command_line(), field(fields, &["httpUrl", "serverUrl", "url"])]);
         let as_written = fields.to_string();
-        let follows_workspace = ["${workspace", "${cwd", "\".\"", "\"./", "\"../"].iter().any(|sign| as_written.contains(sign))
-            || fields["cwd"].as_str().is_some_and(|cwd| Path::new(cwd).is_relative());
+        let follows_workspace =
+            ["${workspace", "${cwd", "\".\"", "\"./", "\"../"].iter().any(|sign| as_written.contains(sign))
+                || fields["cwd"].as_str().is_some_and(|cwd| Path::new(cwd).is_relative());
         Self {
             name: name.clone(),
-            cache_key: util::digest(&json!([address, field(fields, &["env", "environment"]), field(fields, &["headers", "http_headers"]), fields["cwd"], workspace.filter(|_| follows_workspace)])),
+            cache_key: util::digest(&json!([
+                address,
+                field(fields, &["env", "environment"]),
+                field(fields, &["headers", "http_headers"]),
+                fields["cwd"],
+                workspace.filter(|_| follows_workspace)
+            ])),
             identity: util::digest(&address),
             filter: Ceiling {
                 // Gemini allows `name(anything)`.
-                allow: allowed.map(|list| strings(list).iter().filter_map(|name| name.split('(').next()).map(str::to_owned).collect()),
-                deny: ["excludeTools", "disabled_tools", "disabledTools"].iter().flat_map(|list| strings(&fields[list])).collect(),
+                allow: allowed.map(|list| {
+                    strings(list).iter().filter_map(|name| name.split('(').next()).map(str::to_owned).collect()
+                }),
+                deny: ["excludeTools", "disabled_tools", "disabledTools"]
+                    .iter()
+                    .flat_map(|list| strings(&fields[list]))
+                    .collect(),
             },
-            ask: strings(&fields["askTools"]).into_iter().chain(asked.map(|(tool, _)| tool.clone())).chain(all_asked).collect(),
+            ask: strings(&fields["askTools"])
+                .into_iter()
+                .chain(asked.map(|(tool, _)| tool.clone()))
+                .chain(all_asked)
+                .collect(),
             starts_off: says(&fields["startOff"], true),
-            startup_timeout: startup_timeout.or(listing_timeout).unwrap_or(Duration::from_millis(settings.startup_timeout_ms)),
-            call_timeout: call_timeout.or(duration(&fields["tool_timeout_sec"], 1000.0)).unwrap_or(Duration::from_millis(settings.call_timeout_ms)),
+            startup_timeout: startup_timeout
+                .or(listing_timeout)
+                .unwrap_or(Duration::from_millis(settings.startup_timeout_ms)),
+            call_timeout: call_timeout
+                .or(duration(&fields["tool_timeout_sec"], 1000.0))
+                .unwrap_or(Duration::from_millis(settings.call_timeout_ms)),
             secrets: Secrets::new(transport.as_ref().ok(), reader.variables.values),
             variables: reader.variables.used,
             notes: reader.notes,
@@ -162,12 +197,30 @@ impl Reader<'_> {
     fn transport(&mut self) -> Result<Transport, String> {
         let fields = self.fields;
         // A restriction that cannot be read must not be dropped.
-        let is_flag = |value: &Value| value.is_boolean() || value.as_str().is_some_and(|text| ["true", "false"].contains(&text.to_lowercase().as_str()));
-        if let Some(name) = ["disabled", "enabled", "startOff", "sandboxEnabled"].iter().find(|name| !fields[name].is_null() && !is_flag(&fields[name])) {
+        let is_flag = |value: &Value| {
+            value.is_boolean()
+                || value.as_str().is_some_and(|text| ["true", "false"].contains(&text.to_lowercase().as_str()))
+        };
+        if let Some(name) = ["disabled", "enabled", "startOff", "sandboxEnabled"]
+            .iter()
+            .find(|name| !fields[name].is_null() && !is_flag(&fields[name]))
+        {
             return Err(format!("{name} must be true or false"));
         }
-        let is_names = |value: &Value| value.is_null() || value.is_string() || value.as_array().is_some_and(|items| items.iter().all(Value::is_string));
-        let lists = ["includeTools", "excludeTools", "enabled_tools", "disabled_tools", "disabledTools", "askTools", "profiles"];
+        let is_names = |value: &Value| {
+            value.is_null()
+                || value.is_string()
+                || value.as_array().is_some_and(|items| items.iter().all(Value::is_string))
+        };
+        let lists = [
+            "includeTools",
+            "excludeTools",
+            "enabled_tools",
+            "disabled_tools",
+            "disabledTools",
+            "askTools",
+            "profiles",
+        ];
         if let Some(name) = lists.iter().find(|name| !is_names(&fields[name])) {
             return Err(format!("{name} must be a list of names"));
         }
@@ -187,14 +240,22 @@ impl Reader<'_> {
 
     fn path(&mut self, name: &str) -> Result<Option<PathBuf>, String> {
         let (value, base) = (&self.fields[name], self.variables.workspace.unwrap_or(self.variables.folder));
-        Some(value).filter(|value| !value.is_null()).map(|value| Ok(base.join(with_home(&self.required(name, value)?)))).transpose()
+        Some(value)
+            .filter(|value| !value.is_null())
+            .map(|value| Ok(base.join(with_home(&self.required(name, value)?))))
+            .transpose()
     }
 
     /// Pairs whose variables are not set are left out, lest `${TOKEN}` be sent as the token.
     fn table(&mut self, name: &str, table: &Value) -> Result<BTreeMap<String, String>, String> {
         let mut pairs = BTreeMap::new();
         if !table.is_null() {
-            for (key, value) in table.as_object().ok_or(format!("{name} must be an object"))?.iter().filter(|(_, value)| !value.is_null()) {
+            for (key, value) in table
+                .as_object()
+                .ok_or(format!("{name} must be an object"))?
+                .iter()
+                .filter(|(_, value)| !value.is_null())
+            {
                 let value = self.variables.expand(&scalar(value).ok_or(format!("{name}.{key} must be a string"))?);
                 self.keep(&mut pairs, key, value);
             }
@@ -238,13 +299,28 @@ impl Reader<'_> {
         if let Some(file) = self.path("envFile")? {
             let text = util::read_text(&file).map_err(|error| format!("{error:#}"))?;
             // As editors read it, and not as a shell would: the value is the rest of the line.
-            for (number, line) in (1..).zip(text.lines().map(str::trim)).filter(|(_, line)| !line.is_empty() && !line.starts_with('#')) {
-                let (name, value) = line.trim_start_matches("export ").split_once('=').ok_or(format!("{}, line {number} is not NAME=VALUE", file.display()))?;
-                let quoted = ['"', '\''].into_iter().find_map(|quote| Some(value.trim().strip_prefix(quote)?.rsplit_once(quote)?.0));
-                launch.env.insert(name.trim().to_owned(), quoted.unwrap_or(value.split(" #").next().unwrap_or_default().trim()).to_owned());
+            for (number, line) in
+                (1..).zip(text.lines().map(str::trim)).filter(|(_, line)| !line.is_empty() && !line.starts_with('#'))
+            {
+                let (name, value) = line
+                    .trim_start_matches("export ")
+                    .split_once('=')
+                    .ok_or(format!("{}, line {number} is not NAME=VALUE", file.display()))?;
+                let quoted = ['"', '\'']
+                    .into_iter()
+                    .find_map(|quote| Some(value.trim().strip_prefix(quote)?.rsplit_once(quote)?.0));
+                launch.env.insert(
+                    name.trim().to_owned(),
+                    quoted.unwrap_or(value.split(" #").next().unwrap_or_default().trim()).to_owned(),
+                );
             }
         }
-        for name in self.fields["env_vars"].as_array().into_iter().flatten().flat_map(|item| strings(item.get("name").unwrap_or(item))) {
+        for name in self.fields["env_vars"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .flat_map(|item| strings(item.get("name").unwrap_or(item)))
+        {
             launch.env.extend(self.variables.environment(&name).ok().map(|value| (name, value)));
         }
         launch.env.extend(self.table("env", field(nested, &["env", "environment"]))?);
@@ -254,9 +330,12 @@ impl Reader<'_> {
     fn remote(&mut self, url: &Value) -> Result<Remote, String> {
         let fields = self.fields;
         let url = Url::parse(&self.required("url", url)?).map_err(|error| format!("the url is invalid: {error}"))?;
-        let declared = field(fields, &["type", "transport", "transportType"]).as_str().unwrap_or_default().to_lowercase();
+        let declared =
+            field(fields, &["type", "transport", "transportType"]).as_str().unwrap_or_default().to_lowercase();
         let kind = match declared.as_str() {
-            _ if !matches!(url.scheme(), "http" | "https") => return Err(format!("{}: addresses are not supported", url.scheme())),
+            _ if !matches!(url.scheme(), "http" | "https") => {
+                return Err(format!("{}: addresses are not supported", url.scheme()));
+            }
             "sse" => RemoteKind::Sse,
             _ if fields.get("httpUrl").is_some() || declared.contains("streamable") => RemoteKind::Http,
             _ => RemoteKind::Either,
@@ -271,7 +350,8 @@ impl Reader<'_> {
             self.keep(&mut headers, "Authorization", value);
         }
         let client = field(fields, &["oauth", "auth"]);
-        let mut text = |names: &[&str]| field(client, names).as_str().map(|text| self.variables.expand(text)).transpose();
+        let mut text =
+            |names: &[&str]| field(client, names).as_str().map(|text| self.variables.expand(text)).transpose();
         let oauth = OAuthClient {
             client_id: text(&["clientId", "client_id", "CLIENT_ID"])?,
             client_secret: text(&["clientSecret", "client_secret", "CLIENT_SECRET"])?,

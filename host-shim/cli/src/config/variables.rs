@@ -20,7 +20,8 @@ pub struct Variables<'a> {
 }
 
 fn is_name(name: &str) -> bool {
-    name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_') && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+    name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
 }
 
 /// `~` and `~/…` as a shell would read them.
@@ -46,8 +47,11 @@ impl Variables<'_> {
 
     /// The value and length of the reference that `text` starts with, if it is one.
     fn reference(&mut self, text: &str) -> Result<Option<(String, usize)>, String> {
-        let braced = |opening: &str| text.strip_prefix(opening)?.split_once('}').map(|(inside, _)| (inside, opening.len() + inside.len() + 1));
-        let bare = text.strip_prefix('$').and_then(|rest| rest.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').next());
+        let braced = |opening: &str| {
+            text.strip_prefix(opening)?.split_once('}').map(|(inside, _)| (inside, opening.len() + inside.len() + 1))
+        };
+        let bare =
+            text.strip_prefix('$').and_then(|rest| rest.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').next());
         Ok(match self.dialect {
             Dialect::Codex => None,
             Dialect::Opencode => match (braced("{env:"), braced("{file:")) {
@@ -64,23 +68,32 @@ impl Variables<'_> {
     }
 
     fn braced(&mut self, inside: &str) -> Result<Option<String>, String> {
-        let path = |path: Option<&Path>| path.map(|path| Some(path.display().to_string())).ok_or(format!("${{{inside}}} has no value here"));
+        let path = |path: Option<&Path>| {
+            path.map(|path| Some(path.display().to_string())).ok_or(format!("${{{inside}}} has no value here"))
+        };
         let variable = inside.strip_prefix("env:").unwrap_or(inside);
         match inside {
             "userHome" => path(env::home_dir().as_deref()),
             "workspaceFolder" | "workspaceRoot" | "cwd" => path(self.workspace),
             "workspaceFolderBasename" => path(self.workspace.and_then(Path::file_name).map(Path::new)),
             "pathSeparator" | "/" => Ok(Some(MAIN_SEPARATOR_STR.to_owned())),
-            _ if ["config:", "command:", "workspaceFolder:"].iter().any(|prefix| inside.starts_with(prefix)) => Err(format!("only the editor knows ${{{inside}}}")),
+            _ if ["config:", "command:", "workspaceFolder:"].iter().any(|prefix| inside.starts_with(prefix)) => {
+                Err(format!("only the editor knows ${{{inside}}}"))
+            }
             _ if inside.starts_with("file:") => self.file(&inside["file:".len()..]).map(Some),
             _ => match (inside.strip_prefix("input:"), variable.split_once(":-")) {
                 (Some(id), _) => {
-                    let name = format!("TOOLGATE_INPUT_{}", id.to_uppercase().replace(|c: char| !c.is_ascii_alphanumeric(), "_"));
-                    self.environment(&name).map(Some).map_err(|unset| format!("only VS Code can ask for ${{{inside}}}, and {unset}"))
+                    let name = format!(
+                        "TOOLGATE_INPUT_{}",
+                        id.to_uppercase().replace(|c: char| !c.is_ascii_alphanumeric(), "_")
+                    );
+                    self.environment(&name)
+                        .map(Some)
+                        .map_err(|unset| format!("only VS Code can ask for ${{{inside}}}, and {unset}"))
                 }
-                (_, Some((name, default))) if is_name(name) => {
-                    Ok(Some(self.environment(name).ok().filter(|value| !value.is_empty()).unwrap_or_else(|| default.to_owned())))
-                }
+                (_, Some((name, default))) if is_name(name) => Ok(Some(
+                    self.environment(name).ok().filter(|value| !value.is_empty()).unwrap_or_else(|| default.to_owned()),
+                )),
                 _ if is_name(variable) => self.environment(variable).map(Some),
                 _ => Ok(None),
             },
@@ -88,7 +101,10 @@ impl Variables<'_> {
     }
 
     fn file(&mut self, file: &str) -> Result<String, String> {
-        let value = util::read_text(&self.folder.join(with_home(file))).map_err(|error| format!("{error:#}"))?.trim().to_owned();
+        let value = util::read_text(&self.folder.join(with_home(file)))
+            .map_err(|error| format!("{error:#}"))?
+            .trim()
+            .to_owned();
         self.values.push(value.clone());
         Ok(value)
     }

@@ -18,7 +18,9 @@ use axum::{
 };
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 use parking_lot::RwLock;
-use rmcp::transport::streamable_http_server::{StreamableHttpServerConfig, StreamableHttpService, session::local::LocalSessionManager};
+use rmcp::transport::streamable_http_server::{
+    StreamableHttpServerConfig, StreamableHttpService, session::local::LocalSessionManager,
+};
 use tokio::sync::OnceCell;
 use tokio_util::sync::CancellationToken;
 
@@ -59,14 +61,21 @@ impl Gate {
         let mut sessions = LocalSessionManager::default();
         sessions.session_config.keep_alive = Some(LEGACY_IDLE);
         let rate = RateLimiter::direct(Quota::per_second(hub.config().settings.http.requests_per_second));
-        Arc::new(Self { token, service: OnceCell::new(), sessions: Arc::new(sessions), rate, closing: CancellationToken::new() })
+        Arc::new(Self {
+            token,
+            service: OnceCell::new(),
+            sessions: Arc::new(sessions),
+            rate,
+            closing: CancellationToken::new(),
+        })
     }
 }
 
 impl Gates {
     pub fn new(hub: Arc<Hub>, options: Options, needs_token: bool) -> Result<Arc<Self>> {
         let anonymous = Gate::new(&hub, None);
-        let gates = Arc::new(Self { hub, options, by_secret: RwLock::default(), anonymous, needs_token: needs_token.into() });
+        let gates =
+            Arc::new(Self { hub, options, by_secret: RwLock::default(), anonymous, needs_token: needs_token.into() });
         let (mut revision, following) = (gates.hub.base.state.revision()?, gates.clone());
         gates.load_tokens()?;
         gates.hub.every(Duration::from_millis(200), "changes to tokens cannot be followed", move |hub| {
@@ -83,7 +92,9 @@ impl Gates {
     fn load_tokens(&self) -> Result<()> {
         let tokens = Token::all(&self.hub.base.state)?;
         let mut gates = self.by_secret.write();
-        gates.extract_if(|_, gate| !gate.token.as_ref().is_some_and(|token| tokens.contains(token))).for_each(|(_, gate)| gate.closing.cancel());
+        gates
+            .extract_if(|_, gate| !gate.token.as_ref().is_some_and(|token| tokens.contains(token)))
+            .for_each(|(_, gate)| gate.closing.cancel());
         for token in tokens {
             self.needs_token.store(true, SeqCst);
             self.anonymous.closing.cancel();
@@ -97,7 +108,10 @@ impl Gates {
     }
 
     pub fn is_admin(&self, secret: &str) -> bool {
-        self.by_secret.read().get(&util::sha256(secret)).is_some_and(|gate| gate.token.as_ref().is_some_and(|token| token.admin))
+        self.by_secret
+            .read()
+            .get(&util::sha256(secret))
+            .is_some_and(|gate| gate.token.as_ref().is_some_and(|token| token.admin))
     }
 
     pub fn close(&self) {
@@ -124,10 +138,14 @@ impl Gates {
             true => bearer(headers).and_then(|secret| self.by_secret.read().get(&util::sha256(secret)).cloned()),
             false => Some(self.anonymous.clone()),
         };
-        let gate = gate.ok_or_else(|| Refusal::unauthorized("This needs a valid token, as `Authorization: Bearer TOKEN`."))?;
+        let gate =
+            gate.ok_or_else(|| Refusal::unauthorized("This needs a valid token, as `Authorization: Bearer TOKEN`."))?;
         let too_many = |message| Refusal::new(StatusCode::TOO_MANY_REQUESTS, "over-limit", message);
-        gate.rate.check().map_err(|_| too_many(format!("The limit is {} requests a second.", settings.requests_per_second)))?;
-        let opens_session = !headers.contains_key("mcp-session-id") && headers.get("mcp-method").is_none_or(|method| method == "initialize");
+        gate.rate
+            .check()
+            .map_err(|_| too_many(format!("The limit is {} requests a second.", settings.requests_per_second)))?;
+        let opens_session = !headers.contains_key("mcp-session-id")
+            && headers.get("mcp-method").is_none_or(|method| method == "initialize");
         if opens_session && gate.sessions.sessions.read().await.len() >= settings.max_sessions {
             return Err(too_many(format!("The limit is {} open sessions.", settings.max_sessions)));
         }
@@ -136,8 +154,13 @@ impl Gates {
             let tenant = util::blocking(move || token.map_or(Ok(hub.main.clone()), |token| hub.tenant(token))).await?;
             let endpoint = Endpoint::new(self.hub.clone(), tenant, self.options.clone());
             // Host and Origin have been checked already.
-            let options = StreamableHttpServerConfig::default().disable_allowed_hosts().disable_allowed_origins().with_json_response(true);
-            let options = options.with_max_request_body_bytes(settings.max_body_bytes).with_cancellation_token(gate.closing.clone());
+            let options = StreamableHttpServerConfig::default()
+                .disable_allowed_hosts()
+                .disable_allowed_origins()
+                .with_json_response(true);
+            let options = options
+                .with_max_request_body_bytes(settings.max_body_bytes)
+                .with_cancellation_token(gate.closing.clone());
             anyhow::Ok(StreamableHttpService::new(move || Ok(endpoint.connect()), gate.sessions.clone(), options))
         });
         Ok(service.await?.handle(request).await.map(Body::new))

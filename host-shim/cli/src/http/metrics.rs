@@ -29,7 +29,11 @@ pub struct Metrics {
 
 impl Default for Metrics {
     fn default() -> Self {
-        Self { calls: Family::default(), seconds: Histogram::new(exponential_buckets(0.0005, 4.0, 10)), requests: Family::default() }
+        Self {
+            calls: Family::default(),
+            seconds: Histogram::new(exponential_buckets(0.0005, 4.0, 10)),
+            requests: Family::default(),
+        }
     }
 }
 
@@ -51,7 +55,9 @@ impl Metrics {
     pub fn response(&self, hub: &Hub) -> Response {
         let (failed, under_way) = (Family::<Label, Gauge>::default(), Gauge::<i64>::default());
         for upstream in hub.catalog.upstreams() {
-            failed.get_or_create(&label("server", &upstream.server.name)).set(matches!(*upstream.link.borrow(), Link::Failed(..)).into());
+            failed
+                .get_or_create(&label("server", &upstream.server.name))
+                .set(matches!(*upstream.link.borrow(), Link::Failed(..)).into());
         }
         under_way.set(hub.requests.len() as i64);
         let mut registry = Registry::with_prefix("toolgate");

@@ -28,7 +28,8 @@ use tokio::net::TcpListener;
 use crate::{hub::Hub, mcp::Options, panel::Panel, upstream::relay::Client, util};
 
 pub fn is_loopback(host: &str) -> bool {
-    host.eq_ignore_ascii_case("localhost") || host.trim_matches(['[', ']']).parse().is_ok_and(|address: IpAddr| address.is_loopback())
+    host.eq_ignore_ascii_case("localhost")
+        || host.trim_matches(['[', ']']).parse().is_ok_and(|address: IpAddr| address.is_loopback())
 }
 
 /// An HTTP error with a stable code.
@@ -47,7 +48,9 @@ impl Refusal {
 impl From<anyhow::Error> for Refusal {
     fn from(error: anyhow::Error) -> Self {
         match error.downcast() {
-            Ok(toolgate_runtime::Error::Refused(failure)) => Self(StatusCode::UNPROCESSABLE_ENTITY, failure.code, failure.message),
+            Ok(toolgate_runtime::Error::Refused(failure)) => {
+                Self(StatusCode::UNPROCESSABLE_ENTITY, failure.code, failure.message)
+            }
             Ok(other) => Self::new(StatusCode::SERVICE_UNAVAILABLE, "unavailable", other),
             Err(other) => Self::new(StatusCode::SERVICE_UNAVAILABLE, "unavailable", format!("{other:#}")),
         }
@@ -75,7 +78,8 @@ pub fn bearer(headers: &HeaderMap) -> Option<&str> {
 
 /// `address` is `HOST:PORT`, or a port alone for loopback.
 pub async fn listen(address: &str) -> Result<(TcpListener, SocketAddr)> {
-    let address = address.trim_start_matches(':').parse().map_or(address.to_owned(), |port: u16| format!("127.0.0.1:{port}"));
+    let address =
+        address.trim_start_matches(':').parse().map_or(address.to_owned(), |port: u16| format!("127.0.0.1:{port}"));
     let listener = TcpListener::bind(&address).await.with_context(|| format!("cannot listen on {address}"))?;
     let bound = listener.local_addr()?;
     Ok((listener, bound))
@@ -84,7 +88,8 @@ pub async fn listen(address: &str) -> Result<(TcpListener, SocketAddr)> {
 pub async fn serve(hub: Arc<Hub>, address: &str, options: Options) -> Result<()> {
     let (listener, bound) = listen(address).await?;
     let exposure = match bound.ip().is_loopback() {
-        true => (!hub.config().settings.http.allowed_hosts.is_empty()).then(|| "http.allowedHosts says that a proxy serves it".to_owned()),
+        true => (!hub.config().settings.http.allowed_hosts.is_empty())
+            .then(|| "http.allowedHosts says that a proxy serves it".to_owned()),
         false => Some(format!("{bound} is not loopback")),
     };
     let gates = Gates::new(hub.clone(), options, exposure.is_some())?;
@@ -92,12 +97,20 @@ pub async fn serve(hub: Arc<Hub>, address: &str, options: Options) -> Result<()>
         ensure!(gates.has_tokens(), "{exposure}, so it needs tokens. Make one with `toolgate token create NAME`.");
     }
     let serving = hub.clone();
-    util::blocking(move || serving.serve(|| Client::new(json!({"elicitation": {"form": {}, "url": {}}, "sampling": {}})))).await;
+    util::blocking(move || {
+        serving.serve(|| Client::new(json!({"elicitation": {"form": {}, "url": {}}, "sampling": {}})))
+    })
+    .await;
 
     let admins = gates.clone();
     let panel = Panel::start(hub.base.clone(), hub.config(), Box::new(move |secret| admins.is_admin(secret)))?;
     let settings = &hub.config().settings.http;
-    let allowed = origins::Allowed { port: bound.port(), any_address: !bound.ip().is_loopback(), hosts: settings.allowed_hosts.clone(), origins: settings.allowed_origins.clone() };
+    let allowed = origins::Allowed {
+        port: bound.port(),
+        any_address: !bound.ip().is_loopback(),
+        hosts: settings.allowed_hosts.clone(),
+        origins: settings.allowed_origins.clone(),
+    };
     let router = Router::new()
         .route("/mcp", any(async |State(gates): State<Arc<Gates>>, request: Request| gates.pass(request).await))
         .route("/metrics", get(async |State(gates): State<Arc<Gates>>, headers: HeaderMap| gates.metrics(&headers)))
@@ -108,7 +121,9 @@ pub async fn serve(hub: Arc<Hub>, address: &str, options: Options) -> Result<()>
     util::show(format!("http://{bound}/mcp"))?;
 
     let listener = listener.tap_io(|stream| _ = stream.set_nodelay(true));
-    let server = tokio::spawn(axum::serve(listener, router).with_graceful_shutdown(hub.draining.clone().cancelled_owned()).into_future());
+    let server = tokio::spawn(
+        axum::serve(listener, router).with_graceful_shutdown(hub.draining.clone().cancelled_owned()).into_future(),
+    );
     util::stop_requested().await;
     hub.draining.cancel();
     hub.requests.close();

@@ -32,12 +32,22 @@ fn admit(allowed: &Allowed, headers: &HeaderMap) -> Result<(), Refusal> {
     let name = authority.as_ref().map_or("", Authority::host);
     let is_proxied = allowed.hosts.iter().any(|own| own.eq_ignore_ascii_case(host) || own.eq_ignore_ascii_case(name));
     let is_local = is_loopback(name) && authority.as_ref().and_then(Authority::port_u16).unwrap_or(80) == allowed.port;
-    let is_direct = allowed.any_address && (is_loopback(name) || name.trim_matches(['[', ']']).parse::<IpAddr>().is_ok());
+    let is_direct =
+        allowed.any_address && (is_loopback(name) || name.trim_matches(['[', ']']).parse::<IpAddr>().is_ok());
     if !(is_proxied || is_local || is_direct) {
-        return Err(Refusal::new(StatusCode::FORBIDDEN, "wrong-host", "This Host is not allowed. A proxy's name belongs in the setting http.allowedHosts."));
+        return Err(Refusal::new(
+            StatusCode::FORBIDDEN,
+            "wrong-host",
+            "This Host is not allowed. A proxy's name belongs in the setting http.allowedHosts.",
+        ));
     }
-    let is_own = |origin: &str| origin.split_once("://").is_some_and(|(scheme, rest)| rest.eq_ignore_ascii_case(host) && scheme == if is_proxied { "https" } else { "http" });
-    if header(header::ORIGIN).is_some_and(|origin| !is_own(origin) && !allowed.origins.iter().any(|own| own == origin)) {
+    let is_own = |origin: &str| {
+        origin.split_once("://").is_some_and(|(scheme, rest)| {
+            rest.eq_ignore_ascii_case(host) && scheme == if is_proxied { "https" } else { "http" }
+        })
+    };
+    if header(header::ORIGIN).is_some_and(|origin| !is_own(origin) && !allowed.origins.iter().any(|own| own == origin))
+    {
         return Err(Refusal::new(StatusCode::FORBIDDEN, "foreign-origin", "This Origin is not allowed."));
     }
     Ok(())

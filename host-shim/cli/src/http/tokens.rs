@@ -40,7 +40,8 @@ impl Token {
 
     /// Only a full name allows, so that a server cannot name its way in. A bare one also denies.
     pub fn admits(&self, name: &str, bare: &str) -> bool {
-        let lists = |patterns: &[String], name: &str| patterns.iter().any(|pattern| WildMatch::new(pattern).matches(name));
+        let lists =
+            |patterns: &[String], name: &str| patterns.iter().any(|pattern| WildMatch::new(pattern).matches(name));
         let Ceiling { allow, deny } = &self.ceiling;
         allow.as_ref().is_none_or(|allow| lists(allow, name)) && !lists(deny, name) && !lists(deny, bare)
     }
@@ -48,8 +49,11 @@ impl Token {
     /// Whether it may be allowed any tool of `server`.
     pub fn may_know_of(&self, server: &str) -> bool {
         let prefix = format!("{server}__");
-        let could_match = |pattern: &String| pattern.starts_with(&prefix) || prefix.starts_with(pattern.split(['*', '?']).next().unwrap_or_default());
-        let is_denied = self.ceiling.deny.iter().any(|pattern| pattern.ends_with('*') && WildMatch::new(pattern).matches(&prefix));
+        let could_match = |pattern: &String| {
+            pattern.starts_with(&prefix) || prefix.starts_with(pattern.split(['*', '?']).next().unwrap_or_default())
+        };
+        let is_denied =
+            self.ceiling.deny.iter().any(|pattern| pattern.ends_with('*') && WildMatch::new(pattern).matches(&prefix));
         !is_denied && self.ceiling.allow.as_ref().is_none_or(|allow| allow.iter().any(could_match))
     }
 }

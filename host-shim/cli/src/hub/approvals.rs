@@ -31,7 +31,9 @@ pub struct Pending {
 impl Caller {
     /// Carries out a person's choice, or their refusal.
     pub async fn settle(&self, question: Question, choice: Option<String>) -> Approval {
-        let Some(choice) = question.choices.into_iter().find(|own| Some(&own.id) == choice.as_ref()) else { return Approval::Declined };
+        let Some(choice) = question.choices.into_iter().find(|own| Some(&own.id) == choice.as_ref()) else {
+            return Approval::Declined;
+        };
         if let Some(request) = choice.request.and_then(|request| serde_json::from_str(&request).ok()) {
             let stored = self.tenant.ask(Some(self.session.id()), request).await;
             _ = stored.inspect_err(|error| tracing::warn!("the approval holds for this call only: {error}"));
@@ -48,13 +50,26 @@ impl Hub {
         let elicitation = &line.capabilities["elicitation"];
         let mut answer = None;
         if line.takes(ELICIT) && (elicitation.get("form").is_some() || elicitation.get("url").is_none()) {
-            answer = line.exchange(|reply| Outbound::Approve { question: question.clone(), restartable: !caller.in_program, reply }).await;
+            answer = line
+                .exchange(|reply| Outbound::Approve {
+                    question: question.clone(),
+                    restartable: !caller.in_program,
+                    reply,
+                })
+                .await;
         }
         if answer.is_none() && !line.cancel.is_cancelled() {
-            let pending = Pending { session: caller.session.id().to_owned(), at: util::now(), question: question.clone(), answer: None };
+            let pending = Pending {
+                session: caller.session.id().to_owned(),
+                at: util::now(),
+                question: question.clone(),
+                answer: None,
+            };
             let (state, id) = (self.base.state.clone(), store::expiring_id(PATIENCE_MS));
             let asked = line.while_asking(ask_panel(&state, &id, pending)).await;
-            answer = asked.and_then(|asked| asked.inspect_err(|error| tracing::warn!("the panel cannot be asked: {error:#}")).ok()?);
+            answer = asked.and_then(|asked| {
+                asked.inspect_err(|error| tracing::warn!("the panel cannot be asked: {error:#}")).ok()?
+            });
             _ = util::blocking(move || state.update::<Pending>(&format!("{APPROVALS}{id}"), |_| None)).await;
         }
         match answer {

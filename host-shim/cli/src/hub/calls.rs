@@ -5,7 +5,13 @@ use std::{
     time::Instant,
 };
 
-use rmcp::{ErrorData, model::{CallToolRequest, CallToolRequestParams, CallToolResult, ClientRequest, ContentBlock, InputRequiredResult, InputResponses, RequestMetaObject, ServerResult}};
+use rmcp::{
+    ErrorData,
+    model::{
+        CallToolRequest, CallToolRequestParams, CallToolResult, ClientRequest, ContentBlock, InputRequiredResult,
+        InputResponses, RequestMetaObject, ServerResult,
+    },
+};
 use serde_json::{Map, Value, json};
 use toolgate_runtime::{
     Error,
@@ -41,7 +47,15 @@ pub struct Caller {
 
 impl Caller {
     pub fn new(tenant: Arc<Tenant>, session: Arc<Session>, line: Line) -> Self {
-        Self { tenant, session, line, approval: Approval::CanAsk, meta: None, resumption: (None, None), in_program: false }
+        Self {
+            tenant,
+            session,
+            line,
+            approval: Approval::CanAsk,
+            meta: None,
+            resumption: (None, None),
+            in_program: false,
+        }
     }
 }
 
@@ -70,17 +84,34 @@ pub(super) fn refusal(error: Error) -> Failure {
 }
 
 pub fn text_of(result: &CallToolResult) -> String {
-    result.content.iter().filter_map(ContentBlock::as_text).map(|block| block.text.as_str()).collect::<Vec<_>>().join("\n")
+    result
+        .content
+        .iter()
+        .filter_map(ContentBlock::as_text)
+        .map(|block| block.text.as_str())
+        .collect::<Vec<_>>()
+        .join("\n")
 }
 
 /// Keeps as much of a result as MCP can carry. What it cannot becomes text.
 fn salvaged(result: ServerResult) -> CallToolResult {
     let ServerResult::CallToolResult(mut result) = result else {
         let value = json!(result);
-        let blocks = value["content"].as_array().map_or(std::slice::from_ref(&value["content"]), Vec::as_slice).iter().filter(|block| !block.is_null());
-        let as_text = |block: &Value| ContentBlock::text(block["text"].as_str().or(block.as_str()).map_or_else(|| block.to_string(), str::to_owned));
-        let mut result = CallToolResult::success(blocks.map(|block| serde_json::from_value(block.clone()).unwrap_or_else(|_| as_text(block))).collect());
-        (result.structured_content, result.is_error) = (value.get("structuredContent").or(value.get("toolResult")).cloned(), value["isError"].as_bool());
+        let blocks = value["content"]
+            .as_array()
+            .map_or(std::slice::from_ref(&value["content"]), Vec::as_slice)
+            .iter()
+            .filter(|block| !block.is_null());
+        let as_text = |block: &Value| {
+            ContentBlock::text(
+                block["text"].as_str().or(block.as_str()).map_or_else(|| block.to_string(), str::to_owned),
+            )
+        };
+        let mut result = CallToolResult::success(
+            blocks.map(|block| serde_json::from_value(block.clone()).unwrap_or_else(|_| as_text(block))).collect(),
+        );
+        (result.structured_content, result.is_error) =
+            (value.get("structuredContent").or(value.get("toolResult")).cloned(), value["isError"].as_bool());
         return salvaged(ServerResult::CallToolResult(result));
     };
     // Some clients show only the blocks.
@@ -92,7 +123,12 @@ fn salvaged(result: ServerResult) -> CallToolResult {
 
 impl Hub {
     /// Answers `tools/call`.
-    pub async fn call(self: &Arc<Self>, caller: &Caller, name: &str, arguments: Map<String, Value>) -> Result<ServerResult, ErrorData> {
+    pub async fn call(
+        self: &Arc<Self>,
+        caller: &Caller,
+        name: &str,
+        arguments: Map<String, Value>,
+    ) -> Result<ServerResult, ErrorData> {
         let arguments = Value::Object(arguments);
         let mut result = match name {
             "find_tools" => self.find_tools(caller, arguments.to_string()).await,
@@ -104,7 +140,8 @@ impl Hub {
             },
             _ => {
                 let route = if caller.session.unfiltered.load(Relaxed) { Route::Nested } else { Route::Direct };
-                match self.invoke(caller, &json!({"tool_name": name, "arguments": arguments}).to_string(), route).await {
+                match self.invoke(caller, &json!({"tool_name": name, "arguments": arguments}).to_string(), route).await
+                {
                     Outcome { verbatim: Some(verbatim), .. } => return verbatim.map(ServerResult::InputRequiredResult),
                     Outcome { result, .. } => result,
                 }
@@ -120,7 +157,9 @@ impl Hub {
         let (started, at) = (Instant::now(), util::now());
         let (invocation, outcome) = match self.resolve(caller, envelope, route).await {
             Ok(invocation) => {
-                let outcome = async { self.relay(caller, &invocation, self.permit(caller, &invocation, route).await?).await }.await;
+                let outcome =
+                    async { self.relay(caller, &invocation, self.permit(caller, &invocation, route).await?).await }
+                        .await;
                 (invocation, outcome)
             }
             Err(failure) => (as_written(envelope), Err(failure)),
@@ -130,13 +169,17 @@ impl Hub {
                 let status = outcome.reached.as_ref().map(|call| call.status.clone()).unwrap_or_default();
                 (outcome, status, None)
             }
-            Err(Failure { code, message }) => (Outcome { result: failed(&message), reached: None, verbatim: None }, code, Some(message)),
+            Err(Failure { code, message }) => {
+                (Outcome { result: failed(&message), reached: None, verbatim: None }, code, Some(message))
+            }
         };
         // A round that only asks for input is logged when it ends.
         if !matches!(outcome.verbatim, Some(Ok(_))) {
             self.metrics.count_call(&verdict, started.elapsed());
             let (Invocation { tool, arguments }, micros) = (invocation, started.elapsed().as_micros() as u64);
-            caller.tenant.record(&caller.session, LoggedCall { at, tool, verdict, micros, reason, arguments: Some(arguments) });
+            caller
+                .tenant
+                .record(&caller.session, LoggedCall { at, tool, verdict, micros, reason, arguments: Some(arguments) });
         }
         outcome
     }
@@ -157,7 +200,14 @@ impl Hub {
         resolve().map_err(refusal).map_err(|failure| {
             // "Use call_tool" helps more than advice on the arguments of a call that would be refused anyway.
             let Invocation { tool, arguments } = as_written(envelope);
-            let call = Call { session: caller.session.id().to_owned(), tool, arguments, route, paths: Vec::new(), approval: Approval::CanAsk };
+            let call = Call {
+                session: caller.session.id().to_owned(),
+                tool,
+                arguments,
+                route,
+                paths: Vec::new(),
+                approval: Approval::CanAsk,
+            };
             match (route == Route::Direct).then(|| caller.tenant.gateway.check(&call)) {
                 Some(Ok(Verdict::Deny(denial))) => denial,
                 _ => failure,
@@ -166,9 +216,15 @@ impl Hub {
     }
 
     /// Says whether it took a person's yes.
-    async fn permit(&self, caller: &Caller, Invocation { tool, arguments }: &Invocation, route: Route) -> Result<bool, Failure> {
+    async fn permit(
+        &self,
+        caller: &Caller,
+        Invocation { tool, arguments }: &Invocation,
+        route: Route,
+    ) -> Result<bool, Failure> {
         let (session, approval) = (caller.session.id().to_owned(), caller.approval.clone());
-        let mut call = Call { session, tool: tool.clone(), arguments: arguments.clone(), route, paths: Vec::new(), approval };
+        let mut call =
+            Call { session, tool: tool.clone(), arguments: arguments.clone(), route, paths: Vec::new(), approval };
         for _ in 0..MAX_QUESTIONS {
             match caller.tenant.gateway.check(&call).map_err(refusal)? {
                 Verdict::Allow => return Ok(matches!(call.approval, Approval::Granted(_))),
@@ -181,22 +237,41 @@ impl Hub {
     }
 
     async fn relay(&self, caller: &Caller, invocation: &Invocation, was_approved: bool) -> Result<Outcome, Failure> {
-        let route = self.catalog.route(&invocation.tool).filter(|route| caller.tenant.admits(&invocation.tool, &route.tool().name));
-        let gone = || Failure { code: "unknown-tool".to_owned(), message: format!("There is no tool named {:?}.", invocation.tool) };
+        let route = self
+            .catalog
+            .route(&invocation.tool)
+            .filter(|route| caller.tenant.admits(&invocation.tool, &route.tool().name));
+        let gone = || Failure {
+            code: "unknown-tool".to_owned(),
+            message: format!("There is no tool named {:?}.", invocation.tool),
+        };
         let route = route.ok_or_else(gone)?;
-        let arguments = serde_json::from_str(&invocation.arguments).map_err(|error| refusal(Error::Trap(error.to_string())))?;
+        let arguments =
+            serde_json::from_str(&invocation.arguments).map_err(|error| refusal(Error::Trap(error.to_string())))?;
         let mut params = CallToolRequestParams::new(route.tool().name.clone()).with_arguments(arguments);
-        (params.meta, (params.request_state, params.input_responses)) = (caller.meta.clone(), caller.resumption.clone());
+        (params.meta, (params.request_state, params.input_responses)) =
+            (caller.meta.clone(), caller.resumption.clone());
         // A yes holds for one call, so that call must not end just to ask for input.
         let line = Line { hands_over: caller.line.hands_over && !was_approved, ..caller.line.clone() };
-        let ended = |result, status: &str, verbatim| Ok(Outcome { result, reached: Some(SubCall { tool: invocation.tool.clone(), status: status.to_owned() }), verbatim });
-        let (mut result, verbatim) = match route.upstream.request(ClientRequest::CallToolRequest(CallToolRequest::new(params)), &line).await {
-            Ok(ServerResult::InputRequiredResult(wanted)) => return ended(CallToolResult::success(Vec::new()), "ok", Some(Ok(wanted))),
-            Ok(result) => (salvaged(result), None),
-            Err(Fault::Cancelled) => return ended(failed("Cancelled."), "cancelled", None),
-            Err(Fault::Refused(error)) => (failed(format!("MCP error {}: {}", error.code.0, error.message)), Some(Err(error))),
-            Err(fault) => return ended(failed(explain(caller, &route.upstream, fault).await), "error", None),
+        let ended = |result, status: &str, verbatim| {
+            Ok(Outcome {
+                result,
+                reached: Some(SubCall { tool: invocation.tool.clone(), status: status.to_owned() }),
+                verbatim,
+            })
         };
+        let (mut result, verbatim) =
+            match route.upstream.request(ClientRequest::CallToolRequest(CallToolRequest::new(params)), &line).await {
+                Ok(ServerResult::InputRequiredResult(wanted)) => {
+                    return ended(CallToolResult::success(Vec::new()), "ok", Some(Ok(wanted)));
+                }
+                Ok(result) => (salvaged(result), None),
+                Err(Fault::Cancelled) => return ended(failed("Cancelled."), "cancelled", None),
+                Err(Fault::Refused(error)) => {
+                    (failed(format!("MCP error {}: {}", error.code.0, error.message)), Some(Err(error)))
+                }
+                Err(fault) => return ended(failed(explain(caller, &route.upstream, fault).await), "error", None),
+            };
         if result.is_error != Some(true) {
             return ended(result, "ok", None);
         }
@@ -209,7 +284,10 @@ impl Hub {
 /// What the model asked for, when that could not be resolved.
 fn as_written(envelope: &str) -> Invocation {
     let envelope: Value = serde_json::from_str(envelope).unwrap_or_default();
-    Invocation { tool: envelope["tool_name"].as_str().unwrap_or_default().to_owned(), arguments: envelope["arguments"].to_string() }
+    Invocation {
+        tool: envelope["tool_name"].as_str().unwrap_or_default().to_owned(),
+        arguments: envelope["arguments"].to_string(),
+    }
 }
 
 pub(super) async fn explain(caller: &Caller, upstream: &Upstream, fault: Fault) -> String {

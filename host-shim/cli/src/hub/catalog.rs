@@ -94,7 +94,9 @@ fn location(server: &Server) -> Location {
             let named = launch.args.iter().map(|arg| cwd.join(arg)).filter(|path| path.is_dir());
             Location::Local(named.chain([cwd.clone()]).map(|path| path.display().to_string()).collect())
         }
-        Ok(Transport::Remote(remote)) if !crate::http::is_loopback(remote.url.host_str().unwrap_or_default()) => Location::Remote,
+        Ok(Transport::Remote(remote)) if !crate::http::is_loopback(remote.url.host_str().unwrap_or_default()) => {
+            Location::Remote
+        }
         _ => Location::Local(Vec::new()),
     }
 }
@@ -114,7 +116,8 @@ impl Catalog {
 
     /// All of it, for a new gateway.
     pub(super) fn events(&self) -> Vec<Event> {
-        let sources: Vec<_> = self.members.read().values().filter_map(|member| member.source.clone()).map(Event::SourceSet).collect();
+        let sources: Vec<_> =
+            self.members.read().values().filter_map(|member| member.source.clone()).map(Event::SourceSet).collect();
         sources.into_iter().chain(self.routes().iter().map(|(name, route)| route.event(name))).collect()
     }
 
@@ -122,12 +125,17 @@ impl Catalog {
     pub async fn settle(&self, patience: Duration) {
         let unlisted: Vec<_> = {
             let members = self.members.read();
-            members.values().filter(|member| member.upstream.listing().is_none()).map(|member| (member.upstream.clone(), member.added)).collect()
+            members
+                .values()
+                .filter(|member| member.upstream.listing().is_none())
+                .map(|member| (member.upstream.clone(), member.added))
+                .collect()
         };
         for (upstream, added) in unlisted {
             upstream.wake();
             let mut link = upstream.link.subscribe();
-            let settled = link.wait_for(|link| matches!(link, Link::Ready(_) | Link::Failed(..)) || upstream.listing().is_some());
+            let settled =
+                link.wait_for(|link| matches!(link, Link::Ready(_) | Link::Failed(..)) || upstream.listing().is_some());
             _ = tokio::time::timeout(patience.saturating_sub(added.elapsed()), settled).await;
         }
     }
@@ -135,7 +143,9 @@ impl Catalog {
     /// `server__tool`. Where another server's name could also produce that, the longer name keeps it.
     fn name(&self, server: &str, tool: &str) -> String {
         let name = format!("{server}__{tool}");
-        let is_rival = |other: &String| other.len() > server.len() && name.strip_prefix(other).is_some_and(|rest| rest.starts_with("__"));
+        let is_rival = |other: &String| {
+            other.len() > server.len() && name.strip_prefix(other).is_some_and(|rest| rest.starts_with("__"))
+        };
         if self.members.read().keys().any(is_rival) { format!("{name}_{}", &util::sha256(server)[..6]) } else { name }
     }
 
@@ -149,7 +159,8 @@ impl Catalog {
         let fresh: Vec<_> = fresh.collect();
         let mut routes = self.routes.write();
         let mut old: HashMap<_, _> = routes.extract_if(|_, route| route.upstream.server.name == *server).collect();
-        let changed = fresh.iter().filter(|(name, route)| old.remove(name).is_none_or(|old| old.tool() != route.tool()));
+        let changed =
+            fresh.iter().filter(|(name, route)| old.remove(name).is_none_or(|old| old.tool() != route.tool()));
         let mut events: Vec<_> = changed.map(|(name, route)| route.event(name)).collect();
         events.extend(old.into_keys().map(|name| Event::ToolRemoved(Key { name, owner: None })));
         routes.extend(fresh);
@@ -172,7 +183,8 @@ impl Hub {
         for old in self.catalog.upstreams().iter().filter(|old| !config.servers.contains(&old.server)) {
             old.stop.cancel();
             self.catalog.members.write().remove(&old.server.name);
-            let events = self.catalog.reroute(old, None).into_iter().chain([Event::SourceRemoved(old.server.name.clone())]);
+            let events =
+                self.catalog.reroute(old, None).into_iter().chain([Event::SourceRemoved(old.server.name.clone())]);
             self.broadcast(tenants, &events.collect::<Vec<_>>());
         }
         let mut added = Vec::new();
@@ -190,8 +202,13 @@ impl Hub {
             let is_current = self.recall(tenants, &upstream);
             if let Some(client) = self.client.get() {
                 let hub = Arc::downgrade(self);
-                let observer: Observer = Arc::new(move |upstream, link, listing| hub.upgrade().map_or((), |hub| hub.observe(upstream, link, listing)));
-                self.tasks.spawn_on(upstream.clone().supervise(self.connector.clone(), client.clone(), observer), &self.runtime);
+                let observer: Observer = Arc::new(move |upstream, link, listing| {
+                    hub.upgrade().map_or((), |hub| hub.observe(upstream, link, listing))
+                });
+                self.tasks.spawn_on(
+                    upstream.clone().supervise(self.connector.clone(), client.clone(), observer),
+                    &self.runtime,
+                );
                 if !is_current {
                     upstream.wake();
                 }
@@ -212,7 +229,9 @@ impl Hub {
         let is_indifferent = self.client.get().is_none_or(|client| client.is_command);
         let is_exact = |own: &String| !is_indifferent && Some(own) == variant.as_ref();
         let best = stored.into_iter().max_by_key(|(own, listing)| (is_exact(own), listing.day, listing.tools.len()));
-        let is_current = best.as_ref().is_some_and(|(own, listing)| (is_indifferent || is_exact(own)) && listing.day + MAX_LISTING_DAYS > today());
+        let is_current = best.as_ref().is_some_and(|(own, listing)| {
+            (is_indifferent || is_exact(own)) && listing.day + MAX_LISTING_DAYS > today()
+        });
         let health = match (&upstream.server.transport, self.client.get()) {
             (Err(cause), _) => Health::of(&Link::Failed(cause.clone(), Instant::now()), false),
             (_, Some(_)) => Health::of(&Link::Starting, best.is_some()),
@@ -230,7 +249,10 @@ impl Hub {
             let store = || -> Result<()> {
                 if let Some(listing) = upstream.listing().filter(|_| is_listed) {
                     self.main.request(None, &json!({"op": "review", "source": name}))?;
-                    state.put(&format!("{LISTINGS}{cache_key}/{}", self.listing_variant().unwrap_or_default()), &*listing)?;
+                    state.put(
+                        &format!("{LISTINGS}{cache_key}/{}", self.listing_variant().unwrap_or_default()),
+                        &*listing,
+                    )?;
                 }
                 state.put(&format!("{HEALTH}{cache_key}"), &health)
             };
@@ -239,7 +261,13 @@ impl Hub {
     }
 
     /// False if the server has left the config.
-    fn publish(&self, tenants: &[Weak<Tenant>], upstream: &Arc<Upstream>, health: Health, listing: Option<Listing>) -> bool {
+    fn publish(
+        &self,
+        tenants: &[Weak<Tenant>],
+        upstream: &Arc<Upstream>,
+        health: Health,
+        listing: Option<Listing>,
+    ) -> bool {
         let (server, listing) = (&upstream.server, listing.map(Arc::new));
         let source = Source {
             id: server.name.clone(),
@@ -251,11 +279,18 @@ impl Hub {
             location: location(server),
             ceiling: server.filter.clone(),
         };
-        let old = match self.catalog.members.write().get_mut(&server.name).filter(|member| Arc::ptr_eq(&member.upstream, upstream)) {
+        let old = match self
+            .catalog
+            .members
+            .write()
+            .get_mut(&server.name)
+            .filter(|member| Arc::ptr_eq(&member.upstream, upstream))
+        {
             Some(member) => member.source.replace(source.clone()),
             None => return false,
         };
-        let mut events: Vec<_> = (old.as_ref() != Some(&source)).then_some(Event::SourceSet(source)).into_iter().collect();
+        let mut events: Vec<_> =
+            (old.as_ref() != Some(&source)).then_some(Event::SourceSet(source)).into_iter().collect();
         events.extend(listing.iter().flat_map(|listing| self.catalog.reroute(upstream, Some(listing.clone()))));
         self.broadcast(tenants, &events);
         // Only now, since a search that sees it stops waiting.

@@ -23,7 +23,13 @@ struct Kept {
 fn text_in(block: &ContentBlock) -> Option<&str> {
     match block {
         ContentBlock::Text(block) => Some(&block.text),
-        ContentBlock::Resource(embedded) => if let ResourceContents::TextResourceContents { text, .. } = &embedded.resource { Some(text) } else { None },
+        ContentBlock::Resource(embedded) => {
+            if let ResourceContents::TextResourceContents { text, .. } = &embedded.resource {
+                Some(text)
+            } else {
+                None
+            }
+        }
         _ => None,
     }
 }
@@ -60,7 +66,8 @@ impl Hub {
 
     pub(super) async fn read_on(&self, caller: &Caller, envelope: &Value) -> CallToolResult {
         let arguments = envelope.get("arguments").unwrap_or(envelope);
-        let arguments = arguments.as_str().and_then(|json| serde_json::from_str(json).ok()).unwrap_or_else(|| arguments.clone());
+        let arguments =
+            arguments.as_str().and_then(|json| serde_json::from_str(json).ok()).unwrap_or_else(|| arguments.clone());
         let offset = arguments["offset"].as_u64().or_else(|| arguments["offset"].as_str()?.parse().ok()).unwrap_or(0);
         let id = arguments["id"].as_str().unwrap_or_default();
         let (state, key) = (self.base.state.clone(), format!("{}{id}", store::RESULTS));
@@ -79,7 +86,9 @@ impl Hub {
         let mut blocks = vec![ContentBlock::text(&text[start..end])];
         if end < text.len() {
             let next = json!({"tool_name": TOOL, "arguments": {"id": id, "offset": end}});
-            blocks.push(ContentBlock::text(caller.tenant.phrase(json!({"kind": "excerpt", "end": end, "total": text.len(), "next": next})).await));
+            blocks.push(ContentBlock::text(
+                caller.tenant.phrase(json!({"kind": "excerpt", "end": end, "total": text.len(), "next": next})).await,
+            ));
         }
         blocks
     }

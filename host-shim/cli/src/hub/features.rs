@@ -31,7 +31,12 @@ impl Offers {
             fields.insert("name".to_owned(), format!("{server}__{}", text(prompt, "name")).into());
             Some(Value::Object(fields))
         };
-        self.servers.iter().flat_map(|(upstream, listing)| listing.prompts.iter().filter_map(|prompt| renamed(&upstream.server.name, prompt))).collect()
+        self.servers
+            .iter()
+            .flat_map(|(upstream, listing)| {
+                listing.prompts.iter().filter_map(|prompt| renamed(&upstream.server.name, prompt))
+            })
+            .collect()
     }
 
     pub fn resources(&self) -> Vec<Value> {
@@ -44,10 +49,18 @@ impl Offers {
 
     /// The server that has a prompt, and the prompt's name there. A bare name works where it is unique.
     pub fn prompt(&self, name: &str) -> Result<(&Arc<Upstream>, String), ErrorData> {
-        let all = || self.servers.iter().flat_map(|(upstream, listing)| listing.prompts.iter().map(move |prompt| (upstream, text(prompt, "name"))));
+        let all = || {
+            self.servers.iter().flat_map(|(upstream, listing)| {
+                listing.prompts.iter().map(move |prompt| (upstream, text(prompt, "name")))
+            })
+        };
         let bare: Vec<_> = all().filter(|(_, own)| *own == name).collect();
-        let found = all().find(|(upstream, own)| format!("{}__{own}", upstream.server.name) == name).or(bare.first().copied().filter(|_| bare.len() == 1));
-        found.map(|(upstream, own)| (upstream, own.to_owned())).ok_or_else(|| ErrorData::invalid_params(format!("{name}: {}", self.refusal), None))
+        let found = all()
+            .find(|(upstream, own)| format!("{}__{own}", upstream.server.name) == name)
+            .or(bare.first().copied().filter(|_| bare.len() == 1));
+        found
+            .map(|(upstream, own)| (upstream, own.to_owned()))
+            .ok_or_else(|| ErrorData::invalid_params(format!("{name}: {}", self.refusal), None))
     }
 
     /// The server that lists an address, or else one whose addresses share the longest start with it.
@@ -55,13 +68,25 @@ impl Offers {
     pub fn resource(&self, uri: &str) -> Result<&Arc<Upstream>, ErrorData> {
         let scheme = uri.find(':').map_or(1, |colon| colon + 1);
         let likeness = |listing: &Listing| {
-            let known = listing.resources.iter().map(|item| text(item, "uri")).chain(listing.templates.iter().map(|item| text(item, "uriTemplate")));
-            let shared = |own: &str| if own == uri { usize::MAX } else { own.bytes().zip(uri.bytes()).take_while(|(a, b)| a == b).count() };
+            let known = listing
+                .resources
+                .iter()
+                .map(|item| text(item, "uri"))
+                .chain(listing.templates.iter().map(|item| text(item, "uriTemplate")));
+            let shared = |own: &str| {
+                if own == uri { usize::MAX } else { own.bytes().zip(uri.bytes()).take_while(|(a, b)| a == b).count() }
+            };
             let lists_none = listing.capabilities["resources"].is_object().then_some(0);
             known.map(shared).max().map_or(lists_none, |shared| (shared >= scheme).then_some(shared))
         };
-        let best = self.servers.iter().rev().filter_map(|(upstream, listing)| Some((likeness(listing)?, upstream))).max_by_key(|(likeness, _)| *likeness);
-        best.map(|(_, upstream)| upstream).ok_or_else(|| ErrorData::resource_not_found(format!("{uri}: {}", self.refusal), Some(json!({"uri": uri}))))
+        let best = self
+            .servers
+            .iter()
+            .rev()
+            .filter_map(|(upstream, listing)| Some((likeness(listing)?, upstream)))
+            .max_by_key(|(likeness, _)| *likeness);
+        best.map(|(_, upstream)| upstream)
+            .ok_or_else(|| ErrorData::resource_not_found(format!("{uri}: {}", self.refusal), Some(json!({"uri": uri}))))
     }
 }
 
@@ -73,11 +98,19 @@ impl Hub {
         let usable = strings(&reply.data["sources"]);
         let is_usable = |name: &String| usable.contains(name) && caller.tenant.admits(&format!("{name}__"), "");
         let upstreams = self.catalog.upstreams().into_iter().filter(|upstream| is_usable(&upstream.server.name));
-        Ok(Offers { servers: upstreams.filter_map(|upstream| Some((upstream.clone(), upstream.listing()?))).collect(), refusal: reply.text })
+        Ok(Offers {
+            servers: upstreams.filter_map(|upstream| Some((upstream.clone(), upstream.listing()?))).collect(),
+            refusal: reply.text,
+        })
     }
 
     /// Answers `prompts/get`, `resources/read` or `completion/complete`.
-    pub async fn relay_feature(&self, caller: &Caller, method: &str, mut params: Value) -> Result<ServerResult, ErrorData> {
+    pub async fn relay_feature(
+        &self,
+        caller: &Caller,
+        method: &str,
+        mut params: Value,
+    ) -> Result<ServerResult, ErrorData> {
         let offers = self.offers(caller).await?;
         let target = if method == "completion/complete" { &mut params["ref"] } else { &mut params };
         let upstream = match target["uri"].as_str() {
@@ -92,7 +125,10 @@ impl Hub {
         state.into_iter().for_each(|state| params["requestState"] = state.into());
         responses.into_iter().for_each(|responses| params["inputResponses"] = json!(responses));
         let request = serde_json::from_value(json!({"method": method, "params": params}));
-        match upstream.request(request.map_err(|error| ErrorData::invalid_params(error.to_string(), None))?, &caller.line).await {
+        match upstream
+            .request(request.map_err(|error| ErrorData::invalid_params(error.to_string(), None))?, &caller.line)
+            .await
+        {
             Ok(result) => Ok(result),
             Err(Fault::Refused(error)) => Err(error),
             Err(fault) => Err(ErrorData::internal_error(explain(caller, upstream, fault).await, None)),

@@ -22,7 +22,8 @@ impl Hub {
             self.settle().await;
         }
         let session = caller.session.id().to_owned();
-        let mut call = FindCall { session, arguments, approval: caller.approval.clone(), full_access: false, vector: None };
+        let mut call =
+            FindCall { session, arguments, approval: caller.approval.clone(), full_access: false, vector: None };
         for _ in 0..MAX_QUESTIONS {
             let (tenant, model, mut asked) = (caller.tenant.clone(), self.model(), call.clone());
             let found = util::blocking(move || match tenant.gateway.find_tools(&asked)? {
@@ -56,7 +57,8 @@ impl Hub {
                 if !session.unfiltered.swap(true, Relaxed) {
                     tracing::warn!("every tool is listed, because filtering failed: {error}");
                 }
-                let routes = self.catalog.routes().into_iter().filter(|(name, route)| tenant.admits(name, &route.tool().name));
+                let routes =
+                    self.catalog.routes().into_iter().filter(|(name, route)| tenant.admits(name, &route.tool().name));
                 return (routes.map(|(name, route)| route.tool().listed_as(&name)).collect(), String::new());
             }
         };

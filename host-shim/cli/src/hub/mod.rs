@@ -12,7 +12,10 @@ mod upkeep;
 
 use std::{
     env,
-    sync::{Arc, OnceLock, Weak, atomic::{AtomicBool, Ordering::SeqCst}},
+    sync::{
+        Arc, OnceLock, Weak,
+        atomic::{AtomicBool, Ordering::SeqCst},
+    },
     time::Duration,
 };
 
@@ -100,7 +103,11 @@ impl Hub {
     /// Fails in a gateway that was started, however indirectly, by one with the same config.
     pub fn check_ancestry(&self) -> Result<()> {
         let (earlier, own) = self.connector.ancestry.rsplit_once(' ').unwrap_or_default();
-        ensure!(!earlier.contains(own), "{} makes the gateway start itself; remove that entry", self.config().origin.config.display());
+        ensure!(
+            !earlier.contains(own),
+            "{} makes the gateway start itself; remove that entry",
+            self.config().origin.config.display()
+        );
         Ok(())
     }
 
@@ -113,7 +120,8 @@ impl Hub {
             bail!("{}: {}", config.place_of(setting), problem.message);
         }
         if tenant.token.is_none() {
-            let warnings: Vec<_> = problems.into_iter().map(|problem| problem.message).chain(config.warnings.clone()).collect();
+            let warnings: Vec<_> =
+                problems.into_iter().map(|problem| problem.message).chain(config.warnings.clone()).collect();
             warnings.iter().for_each(|warning| tracing::warn!("{}", util::printable(warning)));
             *self.warnings.lock() = warnings;
         }
@@ -137,7 +145,9 @@ impl Hub {
 
     /// Waits briefly for servers whose tools are not yet known.
     pub async fn settle(&self) {
-        self.catalog.settle(Duration::from_millis(self.config().settings.search_wait_ms.unwrap_or(SEARCH_WAIT_MS))).await;
+        self.catalog
+            .settle(Duration::from_millis(self.config().settings.search_wait_ms.unwrap_or(SEARCH_WAIT_MS)))
+            .await;
     }
 
     pub fn warnings(&self) -> Vec<String> {

@@ -44,7 +44,11 @@ impl Progress {
     fn note(&mut self, Answer { id, result, reached }: Answer) -> String {
         self.calls.extend(reached.map(|call| (id, call)));
         for block in result.iter().flat_map(|result| &result.content) {
-            let (ContentBlock::Image(rmcp::model::ImageContent { data, .. }) | ContentBlock::Audio(rmcp::model::AudioContent { data, .. })) = block else { continue };
+            let (ContentBlock::Image(rmcp::model::ImageContent { data, .. })
+            | ContentBlock::Audio(rmcp::model::AudioContent { data, .. })) = block
+            else {
+                continue;
+            };
             if self.media.len() < MAX_MEDIA && self.media_bytes + data.len() <= MAX_MEDIA_BYTES {
                 self.media_bytes += data.len();
                 self.media.push(block.clone());
@@ -72,7 +76,13 @@ impl Hub {
             Err(error) => return failed(format!("{error:#}")),
         };
         let line = Line { cancel: outer.line.cancel.child_token(), hands_over: false, ..outer.line.clone() };
-        let caller = Caller { line: line.clone(), approval: Approval::CanAsk, resumption: (None, None), in_program: true, ..outer.clone() };
+        let caller = Caller {
+            line: line.clone(),
+            approval: Approval::CanAsk,
+            resumption: (None, None),
+            in_program: true,
+            ..outer.clone()
+        };
         let mut progress = Progress::default();
         let outcome = tokio::select! {
             outcome = self.drive(&caller, component, &plan, &mut progress) => outcome,
@@ -87,12 +97,14 @@ impl Hub {
         let Progress { mut logs, mut calls, media, dropped_media, .. } = progress;
         logs.extend((dropped_media > 0).then(|| format!("[Images and recordings left out: {dropped_media}]")));
         calls.sort_by_key(|(id, _)| *id);
-        let (tenant, run) = (caller.tenant, Run { plan, logs, outcome, calls: calls.into_iter().map(|(_, call)| call).collect() });
+        let (tenant, run) =
+            (caller.tenant, Run { plan, logs, outcome, calls: calls.into_iter().map(|(_, call)| call).collect() });
         match util::blocking(move || tenant.gateway.conclude(&run)).await {
             Ok(report) => {
                 let mut result = CallToolResult::success(vec![ContentBlock::text(report.text)]);
                 // Some clients show structured content instead of the blocks, which would hide the images.
-                result.structured_content = serde_json::from_str::<Value>(&report.data).ok().filter(|_| media.is_empty());
+                result.structured_content =
+                    serde_json::from_str::<Value>(&report.data).ok().filter(|_| media.is_empty());
                 result.is_error = Some(report.failed);
                 result.content.extend(media);
                 result
@@ -101,7 +113,13 @@ impl Hub {
         }
     }
 
-    async fn drive(self: &Arc<Self>, caller: &Caller, component: toolgate_runtime::Component, plan: &Plan, progress: &mut Progress) -> Outcome {
+    async fn drive(
+        self: &Arc<Self>,
+        caller: &Caller,
+        component: toolgate_runtime::Component,
+        plan: &Plan,
+        progress: &mut Progress,
+    ) -> Outcome {
         let _turn = caller.tenant.programs.acquire().await;
         let (plan, cancel) = (plan.clone(), caller.line.cancel.clone());
         let started = util::blocking(move || {
@@ -121,7 +139,12 @@ impl Hub {
             for request in requests {
                 progress.in_flight.spawn(self.clone().carry_out(caller.clone(), request));
             }
-            let answer = progress.in_flight.join_next().await.ok_or_else(|| fault("stalled", ""))?.map_err(|error| fault("crashed", error))?;
+            let answer = progress
+                .in_flight
+                .join_next()
+                .await
+                .ok_or_else(|| fault("stalled", ""))?
+                .map_err(|error| fault("crashed", error))?;
             let (id, reply) = (answer.id, progress.note(answer));
             (step, script) = util::blocking(move || (script.resume(id, &reply, util::now()), script)).await;
         }
@@ -130,12 +153,16 @@ impl Hub {
     async fn carry_out(self: Arc<Self>, caller: Caller, Request { id, action }: Request) -> Answer {
         let cancel = &caller.line.cancel;
         let (result, reached) = match action {
-            Action::FindTools(arguments) => (cancel.run_until_cancelled(self.find_tools(&caller, arguments)).await, None),
+            Action::FindTools(arguments) => {
+                (cancel.run_until_cancelled(self.find_tools(&caller, arguments)).await, None)
+            }
             Action::CallTool(envelope) if !cancel.is_cancelled() => {
                 let outcome = self.invoke(&caller, &envelope, Route::Nested).await;
                 (Some(outcome.result), outcome.reached)
             }
-            Action::Sleep(ms) => (cancel.run_until_cancelled(tokio::time::sleep(Duration::from_millis(ms.into()))).await.and(None), None),
+            Action::Sleep(ms) => {
+                (cancel.run_until_cancelled(tokio::time::sleep(Duration::from_millis(ms.into()))).await.and(None), None)
+            }
             Action::CallTool(_) | Action::Flush => (None, None),
         };
         Answer { id, result, reached }

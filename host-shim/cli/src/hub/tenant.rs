@@ -101,7 +101,15 @@ pub struct LoggedCall {
 impl Tenant {
     pub fn new(gateway: Gateway, token: Option<Token>) -> Self {
         let owner = token.as_ref().map(|token| token.name.as_str().into());
-        Self { gateway, token, owner, programs: Semaphore::new(MAX_PROGRAMS), stored_megabytes: RateLimiter::direct(Quota::per_hour(MAX_STORED_MB)), sessions: Mutex::default(), log: Mutex::default() }
+        Self {
+            gateway,
+            token,
+            owner,
+            programs: Semaphore::new(MAX_PROGRAMS),
+            stored_megabytes: RateLimiter::direct(Quota::per_hour(MAX_STORED_MB)),
+            sessions: Mutex::default(),
+            log: Mutex::default(),
+        }
     }
 
     /// Whether the token's ceiling admits a tool. The host checks this itself, since the component may be someone else's.
@@ -145,7 +153,12 @@ impl Tenant {
 
     /// A session that is ready for calls.
     pub fn session(&self, id: &str) -> Option<Arc<Session>> {
-        self.sessions.lock().get(id).filter(|session| session.is_open.load(Relaxed)).cloned().inspect(|session| *session.used.lock() = Instant::now())
+        self.sessions
+            .lock()
+            .get(id)
+            .filter(|session| session.is_open.load(Relaxed))
+            .cloned()
+            .inspect(|session| *session.used.lock() = Instant::now())
     }
 
     pub fn sessions(&self) -> Vec<Arc<Session>> {
@@ -157,13 +170,24 @@ impl Tenant {
     pub fn open(&self, identity: Identity, most: usize) -> Result<Arc<Session>> {
         let session = {
             let mut sessions = self.sessions.lock();
-            ensure!(sessions.len() <= most || sessions.contains_key(&identity.id), "there are more than {most} open conversations");
+            ensure!(
+                sessions.len() <= most || sessions.contains_key(&identity.id),
+                "there are more than {most} open conversations"
+            );
             if sessions.get(&identity.id).is_some_and(|open| open.identity != identity && identity.purpose != "use") {
                 sessions.remove(&identity.id);
             }
             let entry = sessions.entry(identity.id.clone()).or_insert_with(|| {
                 let (listed, used, told) = (watch::Sender::default(), Mutex::new(Instant::now()), Mutex::default());
-                Arc::new(Session { identity, listed, used, told, unfiltered: false.into(), is_open: false.into(), logs_arguments: false.into() })
+                Arc::new(Session {
+                    identity,
+                    listed,
+                    used,
+                    told,
+                    unfiltered: false.into(),
+                    is_open: false.into(),
+                    logs_arguments: false.into(),
+                })
             });
             entry.clone()
         };
@@ -176,8 +200,19 @@ impl Tenant {
     fn load(&self, session: &Session, purpose: &str) -> Result<(), toolgate_runtime::Error> {
         let Identity { id, scope, client, workspace, features, ceiling, origin, .. } = session.identity.clone();
         let lineage = scope.map_or(Lineage::Independent, Lineage::Conversation);
-        self.gateway.apply(vec![Event::SessionOpened(wit::Session { id, lineage, workspace, client, ceiling, hidden: Vec::new(), features })])?;
-        let opened = self.request(Some(session.id()), &json!({"op": "open", "purpose": purpose, "origin": json!(origin).to_string()}))?;
+        self.gateway.apply(vec![Event::SessionOpened(wit::Session {
+            id,
+            lineage,
+            workspace,
+            client,
+            ceiling,
+            hidden: Vec::new(),
+            features,
+        })])?;
+        let opened = self.request(
+            Some(session.id()),
+            &json!({"op": "open", "purpose": purpose, "origin": json!(origin).to_string()}),
+        )?;
         session.logs_arguments.store(opened.data["logArguments"] == true, Relaxed);
         if !session.is_open.load(Relaxed) {
             self.take_notices(session);
@@ -195,7 +230,9 @@ impl Tenant {
 
     pub fn close_idle(&self) -> Result<()> {
         let mut sessions = self.sessions.lock();
-        let is_idle = |session: &Arc<Session>| session.identity.scope.is_some() && Arc::strong_count(session) == 1 && session.used.lock().elapsed() > IDLE;
+        let is_idle = |session: &Arc<Session>| {
+            session.identity.scope.is_some() && Arc::strong_count(session) == 1 && session.used.lock().elapsed() > IDLE
+        };
         let closed = sessions.extract_if(|_, session| is_idle(session)).map(|(id, _)| Event::SessionClosed(id));
         Ok(self.gateway.apply(closed.collect()).map(drop)?)
     }
@@ -211,7 +248,9 @@ impl Tenant {
 
     fn take_notices(&self, session: &Session) -> String {
         let (mut told, updates) = (session.told.lock(), self.gateway.updates());
-        let Ok(mut reply) = self.request(Some(session.id()), &json!({"op": "notices", "cursor": told.1})) else { return String::new() };
+        let Ok(mut reply) = self.request(Some(session.id()), &json!({"op": "notices", "cursor": told.1})) else {
+            return String::new();
+        };
         *told = (updates, reply.data.get_mut("cursor").map(Value::take).unwrap_or_default());
         reply.text
     }
@@ -230,7 +269,9 @@ impl Tenant {
     pub fn flush_log(&self) {
         let pending = std::mem::take(&mut *self.log.lock());
         for (session, calls) in pending {
-            _ = self.request(Some(&session), &json!({"op": "log", "calls": calls})).inspect_err(|error| tracing::warn!("calls were not logged: {error}"));
+            _ = self
+                .request(Some(&session), &json!({"op": "log", "calls": calls}))
+                .inspect_err(|error| tracing::warn!("calls were not logged: {error}"));
         }
     }
 }

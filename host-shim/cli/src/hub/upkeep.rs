@@ -40,7 +40,9 @@ impl Hub {
         });
         self.every(Duration::from_secs(5), "", |hub| {
             // The user may have pulled it meanwhile.
-            if hub.model().is_none() && let Some(model) = Model::find(&hub.base.home, &hub.config()) {
+            if hub.model().is_none()
+                && let Some(model) = Model::find(&hub.base.home, &hub.config())
+            {
                 *hub.model.write() = Some(Arc::new(model));
                 hub.stale_index.notify_one();
             }
@@ -57,13 +59,19 @@ impl Hub {
     }
 
     /// Repeats a chore that blocks. A failure is reported once, until it changes.
-    pub fn every(self: &Arc<Self>, period: Duration, outcome: &'static str, mut chore: impl FnMut(&Arc<Self>) -> Result<()> + Send + 'static) {
+    pub fn every(
+        self: &Arc<Self>,
+        period: Duration,
+        outcome: &'static str,
+        mut chore: impl FnMut(&Arc<Self>) -> Result<()> + Send + 'static,
+    ) {
         let (mut hub, mut last_failure) = (self.clone(), None);
         self.runtime.spawn(self.closing.clone().run_until_cancelled_owned(async move {
             loop {
                 tokio::time::sleep(period).await;
                 let failure;
-                (failure, hub, chore) = util::blocking(move || (chore(&hub).err().map(|error| format!("{error:#}")), hub, chore)).await;
+                (failure, hub, chore) =
+                    util::blocking(move || (chore(&hub).err().map(|error| format!("{error:#}")), hub, chore)).await;
                 if let Some(failure) = failure.as_ref().filter(|_| failure != last_failure) {
                     tracing::warn!("{outcome}: {}", util::printable(failure));
                 }
@@ -111,7 +119,8 @@ impl Hub {
     fn follow_toolsets(&self, seen: &mut u64) -> Result<()> {
         let tenants = self.tenants();
         tenants.iter().try_for_each(|tenant| tenant.gateway.refresh())?;
-        let latest = *self.catalog.version.borrow() + tenants.iter().map(|tenant| tenant.gateway.updates()).sum::<u64>();
+        let latest =
+            *self.catalog.version.borrow() + tenants.iter().map(|tenant| tenant.gateway.updates()).sum::<u64>();
         for tenant in tenants.iter().filter(|_| latest != *seen) {
             for session in tenant.sessions().iter().filter(|session| session.listed.receiver_count() > 0) {
                 self.digest_lists(tenant, session);
@@ -124,17 +133,36 @@ impl Hub {
     /// Brings a session's `listed` up to date. It blocks.
     pub fn digest_lists(&self, tenant: &Tenant, session: &Arc<Session>) {
         let (tools, _) = self.list_tools(tenant, session);
-        let usable = tenant.request(Some(session.id()), &json!({"op": "sources"})).map(|reply| util::strings(&reply.data["sources"])).unwrap_or_default();
-        let listings = self.catalog.upstreams().into_iter().filter(|upstream| usable.contains(&upstream.server.name)).filter_map(|upstream| upstream.listing());
-        let features: Vec<_> = listings.flat_map(|listing| [listing.prompts.as_slice(), &listing.resources, &listing.templates].concat()).collect();
+        let usable = tenant
+            .request(Some(session.id()), &json!({"op": "sources"}))
+            .map(|reply| util::strings(&reply.data["sources"]))
+            .unwrap_or_default();
+        let listings = self
+            .catalog
+            .upstreams()
+            .into_iter()
+            .filter(|upstream| usable.contains(&upstream.server.name))
+            .filter_map(|upstream| upstream.listing());
+        let features: Vec<_> = listings
+            .flat_map(|listing| [listing.prompts.as_slice(), &listing.resources, &listing.templates].concat())
+            .collect();
         let digests = [util::digest(&json!(tools)), util::digest(&json!(features))];
         session.listed.send_if_modified(|old| std::mem::replace(old, digests.clone()) != digests);
     }
 
     /// For a hub that only looks: takes in what gateways have stored under `keys`. It blocks.
     pub fn follow_store(&self, keys: &[String]) {
-        let is_about = |key: &String, server: &str| [LISTINGS, HEALTH].iter().any(|prefix| key.strip_prefix(prefix).is_some_and(|rest| rest.starts_with(server)));
-        for upstream in self.catalog.upstreams().iter().filter(|upstream| keys.iter().any(|key| is_about(key, &upstream.server.cache_key))) {
+        let is_about = |key: &String, server: &str| {
+            [LISTINGS, HEALTH]
+                .iter()
+                .any(|prefix| key.strip_prefix(prefix).is_some_and(|rest| rest.starts_with(server)))
+        };
+        for upstream in self
+            .catalog
+            .upstreams()
+            .iter()
+            .filter(|upstream| keys.iter().any(|key| is_about(key, &upstream.server.cache_key)))
+        {
             self.recall(&self.tenants.lock(), upstream);
         }
     }
@@ -142,7 +170,9 @@ impl Hub {
     fn prepare_search(&self) {
         for tenant in self.tenants().iter().filter(|tenant| !tenant.sessions().is_empty()) {
             // A failure here shows again, with its cause, on the next search.
-            if tenant.gateway.warm().is_ok() && let Some(model) = self.model() {
+            if tenant.gateway.warm().is_ok()
+                && let Some(model) = self.model()
+            {
                 model.fill(&tenant.gateway, |_| !self.closing.is_cancelled());
             }
         }

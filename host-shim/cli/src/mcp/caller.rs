@@ -36,7 +36,11 @@ pub struct Options {
 
 /// Text from a client, fit to be part of a record's key.
 fn as_id(text: &str) -> String {
-    if text.len() <= MAX_ID_BYTES && !text.contains(|c: char| c.is_control() || c == '#') { text.to_owned() } else { util::digest(&json!(text)) }
+    if text.len() <= MAX_ID_BYTES && !text.contains(|c: char| c.is_control() || c == '#') {
+        text.to_owned()
+    } else {
+        util::digest(&json!(text))
+    }
 }
 
 impl Connection {
@@ -44,7 +48,9 @@ impl Connection {
     fn capabilities(&self, context: &Context) -> Arc<Value> {
         let mirrored = || {
             let all = json!(context.client_capabilities());
-            let kept = ["elicitation", "roots", "sampling"].into_iter().filter_map(|name| Some((name.to_owned(), all.get(name)?.clone())));
+            let kept = ["elicitation", "roots", "sampling"]
+                .into_iter()
+                .filter_map(|name| Some((name.to_owned(), all.get(name)?.clone())));
             Arc::new(Value::Object(kept.collect()))
         };
         if is_modern(context) { mirrored() } else { self.capabilities.get_or_init(mirrored).clone() }
@@ -55,31 +61,54 @@ impl Connection {
             return Ok(session);
         }
         let (endpoint, identity) = (self.endpoint.clone(), identity(id));
-        util::blocking(move || endpoint.tenant.open(identity, endpoint.hub.config().settings.http.max_sessions)).await.map_err(internal)
+        util::blocking(move || endpoint.tenant.open(identity, endpoint.hub.config().settings.http.max_sessions))
+            .await
+            .map_err(internal)
     }
 
     pub(super) async fn scope(&self, context: &Context) -> Result<Arc<Session>, ErrorData> {
         let super::Endpoint { hub, tenant, options, .. } = &*self.endpoint;
         if !hub.is_serving() {
             let mut client = Client::new(Value::clone(&self.capabilities(context)));
-            client.resident = (!is_modern(context)).then(|| legacy::resident(context.peer.clone(), self.capabilities(context), self.legacy.clone()));
+            client.resident = (!is_modern(context))
+                .then(|| legacy::resident(context.peer.clone(), self.capabilities(context), self.legacy.clone()));
             let hub = hub.clone();
             util::blocking(move || hub.serve(|| client)).await;
         }
-        let client = || as_id(&context.client_info().map(|info| info.name).filter(|name| !name.is_empty()).unwrap_or("client".to_owned()));
+        let client = || {
+            as_id(
+                &context
+                    .client_info()
+                    .map(|info| info.name)
+                    .filter(|name| !name.is_empty())
+                    .unwrap_or("client".to_owned()),
+            )
+        };
         let (config, token) = (hub.config(), tenant.token.as_ref());
-        let workspace = token.and_then(|token| token.workspace.as_ref()).or(config.workspace.as_ref()).map(|path| path.display().to_string());
+        let workspace = token
+            .and_then(|token| token.workspace.as_ref())
+            .or(config.workspace.as_ref())
+            .map(|path| path.display().to_string());
         let named = token.map(|token| token.scope()).or(options.session.clone());
-        let id = named.unwrap_or_else(|| workspace.iter().fold(client(), |client, workspace| format!("{client}@{workspace}")));
+        let id = named
+            .unwrap_or_else(|| workspace.iter().fold(client(), |client, workspace| format!("{client}@{workspace}")));
         let is_guest = options.guest || token.is_some_and(|token| token.guest);
         let features = ["programs"].into_iter().chain(is_guest.then_some("guest")).map(str::to_owned);
-        let identity = |id| Identity { workspace, features: features.collect(), ..Identity::new(id, client(), config.origin.clone(), token) };
+        let identity = |id| Identity {
+            workspace,
+            features: features.collect(),
+            ..Identity::new(id, client(), config.origin.clone(), token)
+        };
         self.open(id, identity).await
     }
 
     pub(super) async fn caller(&self, context: &Context) -> Result<(Caller, UnboundedReceiver<Outbound>), ErrorData> {
         let (tenant, scope) = (&self.endpoint.tenant, self.scope(context).await?);
-        let conversation = CONVERSATION_KEYS.iter().find_map(|key| context.meta.get(*key)?.as_str()).or(self.endpoint.options.conversation.as_deref());
+        let conversation = CONVERSATION_KEYS.iter().find_map(|key| context.meta.get(*key)?.as_str()).or(self
+            .endpoint
+            .options
+            .conversation
+            .as_deref());
         let session = match conversation {
             Some(conversation) => {
                 let identity = |id| Identity { id, scope: Some(scope.id().to_owned()), ..scope.identity.clone() };
@@ -89,9 +118,18 @@ impl Connection {
         };
         let (line, outbound) = Line::new(self.capabilities(context), tenant.owner.clone());
         // The rest describes this hop only.
-        let is_passed = |key: &str| key.ends_with("/logLevel") || !(key == "progressToken" || key.starts_with("io.modelcontextprotocol/"));
-        let mut passed: Map<_, _> = context.meta.iter().filter(|(key, _)| is_passed(key)).map(|(key, value)| (key.clone(), value.clone())).collect();
-        passed.extend(self.legacy.log_level.lock().map(|level| ("io.modelcontextprotocol/logLevel".to_owned(), json!(level))));
+        let is_passed = |key: &str| {
+            key.ends_with("/logLevel") || !(key == "progressToken" || key.starts_with("io.modelcontextprotocol/"))
+        };
+        let mut passed: Map<_, _> = context
+            .meta
+            .iter()
+            .filter(|(key, _)| is_passed(key))
+            .map(|(key, value)| (key.clone(), value.clone()))
+            .collect();
+        passed.extend(
+            self.legacy.log_level.lock().map(|level| ("io.modelcontextprotocol/logLevel".to_owned(), json!(level))),
+        );
         let meta = (!passed.is_empty()).then(|| RequestMetaObject::from(passed));
         Ok((Caller { meta, ..Caller::new(tenant.clone(), session, line) }, outbound))
     }

@@ -33,13 +33,22 @@ pub fn is_loud_enough(message: &Value, least: LoggingLevel) -> bool {
 }
 
 pub async fn notify(peer: &Peer<RoleServer>, method: &str, params: Value) {
-    _ = peer.send_notification(ServerNotification::CustomNotification(CustomNotification::new(method, Some(params)))).await;
+    _ = peer
+        .send_notification(ServerNotification::CustomNotification(CustomNotification::new(method, Some(params))))
+        .await;
 }
 
 /// None, and the request is withdrawn, once no one waits for `reply`.
-async fn request<T>(peer: &Peer<RoleServer>, request: Value, reply: &mut oneshot::Sender<T>) -> Option<Result<Value, ErrorData>> {
+async fn request<T>(
+    peer: &Peer<RoleServer>,
+    request: Value,
+    reply: &mut oneshot::Sender<T>,
+) -> Option<Result<Value, ErrorData>> {
     let request = CustomRequest::new(request["method"].as_str()?, request.get("params").cloned().or(Some(json!({}))));
-    let mut handle = peer.send_cancellable_request(ServerRequest::CustomRequest(request), PeerRequestOptions::no_options()).await.ok()?;
+    let mut handle = peer
+        .send_cancellable_request(ServerRequest::CustomRequest(request), PeerRequestOptions::no_options())
+        .await
+        .ok()?;
     tokio::select! {
         response = &mut handle.rx => Some(response.ok()?.map(|result| json!(result)).map_err(|error| match error {
             ServiceError::McpError(error) => error,
@@ -52,7 +61,9 @@ async fn request<T>(peer: &Peer<RoleServer>, request: Value, reply: &mut oneshot
 pub async fn deliver(peer: Peer<RoleServer>, message: Outbound) {
     match message {
         Outbound::Notify(method, params) => notify(&peer, method, params).await,
-        Outbound::Ask { request: asked, mut reply } => _ = request(&peer, asked, &mut reply).await.map(|answer| reply.send(answer)),
+        Outbound::Ask { request: asked, mut reply } => {
+            _ = request(&peer, asked, &mut reply).await.map(|answer| reply.send(answer))
+        }
         Outbound::Approve { question, mut reply, .. } => {
             if let Some(Ok(answer)) = request(&peer, elicitation(&question), &mut reply).await {
                 _ = reply.send(chosen(&question, &answer));

@@ -40,13 +40,20 @@ pub struct Endpoint {
 
 impl Endpoint {
     pub fn new(hub: Arc<Hub>, tenant: Arc<Tenant>, options: Options) -> Arc<Self> {
-        let slots = Arc::new(Semaphore::new(hub.config().settings.http.max_concurrent_calls.min(Semaphore::MAX_PERMITS)));
+        let slots =
+            Arc::new(Semaphore::new(hub.config().settings.http.max_concurrent_calls.min(Semaphore::MAX_PERMITS)));
         Arc::new(Self { hub, tenant, options, slots, parking: Parking::default() })
     }
 
     pub fn connect(self: &Arc<Self>) -> Connection {
         let closed = CancellationToken::new();
-        Connection { endpoint: self.clone(), legacy: Arc::default(), capabilities: OnceLock::new(), _closing: closed.clone().drop_guard(), closed }
+        Connection {
+            endpoint: self.clone(),
+            legacy: Arc::default(),
+            capabilities: OnceLock::new(),
+            _closing: closed.clone().drop_guard(),
+            closed,
+        }
     }
 }
 
@@ -86,7 +93,13 @@ impl Connection {
         self.endpoint.hub.offers(&self.caller(context).await?.0).await
     }
 
-    async fn relay<T: DeserializeOwned>(&self, context: Context, method: &'static str, params: Value, resumption: Resumption) -> Result<Turn<T>, ErrorData> {
+    async fn relay<T: DeserializeOwned>(
+        &self,
+        context: Context,
+        method: &'static str,
+        params: Value,
+        resumption: Resumption,
+    ) -> Result<Turn<T>, ErrorData> {
         let hub = self.endpoint.hub.clone();
         let work = |caller| async move { hub.relay_feature(&caller, method, params).await }.boxed();
         Ok(match self.run(context, resumption, work).await? {
@@ -100,16 +113,27 @@ impl ServerHandler for Connection {
     fn get_info(&self) -> ServerConfig {
         let changing = json!({"listChanged": true});
         let resources = json!({"listChanged": true, "subscribe": true});
-        let capabilities = json!({"tools": changing, "prompts": changing, "resources": resources, "completions": {}, "logging": {}});
-        ServerConfig::new(serde_json::from_value(capabilities).unwrap_or_default()).with_server_info(Implementation::new("toolgate", env!("CARGO_PKG_VERSION")))
+        let capabilities =
+            json!({"tools": changing, "prompts": changing, "resources": resources, "completions": {}, "logging": {}});
+        ServerConfig::new(serde_json::from_value(capabilities).unwrap_or_default())
+            .with_server_info(Implementation::new("toolgate", env!("CARGO_PKG_VERSION")))
     }
 
-    async fn initialize(&self, request: InitializeRequestParams, context: Context) -> Result<InitializeResult, ErrorData> {
+    async fn initialize(
+        &self,
+        request: InitializeRequestParams,
+        context: Context,
+    ) -> Result<InitializeResult, ErrorData> {
         context.peer.set_peer_info(request.clone());
         let mut info = self.negotiate_initialize(&request)?;
         info.instructions = Some(self.listed(&context).await?.1);
-        let watcher = Watcher::new(self.caller(&context).await?.0, self.scope(&context).await?, self.endpoint.hub.clone());
-        tokio::spawn(self.closed.clone().run_until_cancelled_owned(legacy::announce(watcher, context.peer, self.legacy.clone())));
+        let watcher =
+            Watcher::new(self.caller(&context).await?.0, self.scope(&context).await?, self.endpoint.hub.clone());
+        tokio::spawn(self.closed.clone().run_until_cancelled_owned(legacy::announce(
+            watcher,
+            context.peer,
+            self.legacy.clone(),
+        )));
         Ok(info)
     }
 
@@ -118,11 +142,17 @@ impl ServerHandler for Connection {
         Ok(DiscoverResult::from_server_info(self.supported_protocol_versions().into_owned(), info))
     }
 
-    async fn list_tools(&self, _: Option<PaginatedRequestParams>, context: Context) -> Result<ListToolsResult, ErrorData> {
+    async fn list_tools(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        context: Context,
+    ) -> Result<ListToolsResult, ErrorData> {
         let hub = &self.endpoint.hub;
         let (mut tools, _) = self.listed(&context).await?;
         // With the gateway off the list depends on the servers, so it waits for them as a search does.
-        if !self.endpoint.tenant.gateway.assemble(self.scope(&context).await?.id()).is_ok_and(|toolset| toolset.gateway) || hub.config().has_direct_tools() {
+        if !self.endpoint.tenant.gateway.assemble(self.scope(&context).await?.id()).is_ok_and(|toolset| toolset.gateway)
+            || hub.config().has_direct_tools()
+        {
             hub.settle().await;
             (tools, _) = self.listed(&context).await?;
         }
@@ -131,7 +161,12 @@ impl ServerHandler for Connection {
 
     /// For checking the headers that mirror a tool's arguments.
     fn get_tool(&self, name: &str) -> Option<Tool> {
-        let route = self.endpoint.hub.catalog.route(name).filter(|route| self.endpoint.tenant.admits(name, &route.tool().name))?;
+        let route = self
+            .endpoint
+            .hub
+            .catalog
+            .route(name)
+            .filter(|route| self.endpoint.tenant.admits(name, &route.tool().name))?;
         serde_json::from_value(route.tool().listed_as(name)).ok()
     }
 
@@ -146,26 +181,49 @@ impl ServerHandler for Connection {
         }
     }
 
-    async fn list_prompts(&self, _: Option<PaginatedRequestParams>, context: Context) -> Result<ListPromptsResult, ErrorData> {
+    async fn list_prompts(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        context: Context,
+    ) -> Result<ListPromptsResult, ErrorData> {
         Ok(ListPromptsResult::with_all_items(valid(self.offers(&context).await?.prompts())))
     }
 
-    async fn list_resources(&self, _: Option<PaginatedRequestParams>, context: Context) -> Result<ListResourcesResult, ErrorData> {
+    async fn list_resources(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        context: Context,
+    ) -> Result<ListResourcesResult, ErrorData> {
         Ok(ListResourcesResult::with_all_items(valid(self.offers(&context).await?.resources())))
     }
 
-    async fn list_resource_templates(&self, _: Option<PaginatedRequestParams>, context: Context) -> Result<ListResourceTemplatesResult, ErrorData> {
+    async fn list_resource_templates(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        context: Context,
+    ) -> Result<ListResourceTemplatesResult, ErrorData> {
         Ok(ListResourceTemplatesResult::with_all_items(valid(self.offers(&context).await?.templates())))
     }
 
-    async fn get_prompt(&self, mut request: GetPromptRequestParams, context: Context) -> Result<GetPromptResponse, ErrorData> {
+    async fn get_prompt(
+        &self,
+        mut request: GetPromptRequestParams,
+        context: Context,
+    ) -> Result<GetPromptResponse, ErrorData> {
         let resumption = (request.request_state.take(), request.input_responses.take());
         Ok(self.relay::<GetPromptResult>(context, "prompts/get", json!(request), resumption).await?.into_response())
     }
 
-    async fn read_resource(&self, mut request: ReadResourceRequestParams, context: Context) -> Result<ReadResourceResponse, ErrorData> {
+    async fn read_resource(
+        &self,
+        mut request: ReadResourceRequestParams,
+        context: Context,
+    ) -> Result<ReadResourceResponse, ErrorData> {
         let resumption = (request.request_state.take(), request.input_responses.take());
-        Ok(self.relay::<ReadResourceResult>(context, "resources/read", json!(request), resumption).await?.into_response())
+        Ok(self
+            .relay::<ReadResourceResult>(context, "resources/read", json!(request), resumption)
+            .await?
+            .into_response())
     }
 
     async fn complete(&self, request: CompleteRequestParams, context: Context) -> Result<CompleteResult, ErrorData> {

@@ -75,7 +75,11 @@ struct Asked {
 
 pub fn elicitation(Question { message, choices, .. }: &Question) -> Value {
     let (ids, labels): (Vec<_>, Vec<_>) = choices.iter().map(|choice| (&choice.id, &choice.label)).unzip();
-    let properties = if ids.len() > 1 { json!({"allow": {"type": "string", "enum": ids, "enumNames": labels, "default": ids[0]}}) } else { json!({}) };
+    let properties = if ids.len() > 1 {
+        json!({"allow": {"type": "string", "enum": ids, "enumNames": labels, "default": ids[0]}})
+    } else {
+        json!({})
+    };
     json!({"method": ELICIT, "params": {"message": message, "requestedSchema": {"type": "object", "properties": properties}}})
 }
 
@@ -90,7 +94,12 @@ fn needs_input(request: Value, state: String) -> Result<Turn<ServerResult>, Erro
 }
 
 impl Connection {
-    pub(super) async fn run(&self, context: Context, (state, responses): Resumption, work: impl FnOnce(Caller) -> Work) -> Result<Turn<ServerResult>, ErrorData> {
+    pub(super) async fn run(
+        &self,
+        context: Context,
+        (state, responses): Resumption,
+        work: impl FnOnce(Caller) -> Work,
+    ) -> Result<Turn<ServerResult>, ErrorData> {
         let _under_way = self.endpoint.hub.requests.token();
         let (mut caller, outbound) = self.caller(&context).await?;
         let answer = responses.as_ref().and_then(|responses| responses.get(KEY)).cloned();
@@ -102,17 +111,32 @@ impl Connection {
         if !state.as_ref().is_some_and(|state| state.starts_with(STORED)) {
             caller.resumption = (state.clone(), responses);
         }
-        if let Some((id, answer)) = state.as_deref().and_then(|state| state.strip_prefix(STORED)).filter(|id| !store::has_expired(id)).zip(answer) {
+        if let Some((id, answer)) = state
+            .as_deref()
+            .and_then(|state| state.strip_prefix(STORED))
+            .filter(|id| !store::has_expired(id))
+            .zip(answer)
+        {
             // Taking the record makes the answer count once.
-            let (state, key, session) = (self.endpoint.hub.base.state.clone(), format!("{ROUNDS}{id}"), caller.session.id().to_owned());
-            let taken = util::blocking(move || state.update(&key, |asked: Option<Asked>| asked.filter(|asked| asked.session != session))).await;
-            if let Some(Asked { question, .. }) = taken.map_err(internal)?.filter(|asked| asked.session == caller.session.id()) {
+            let (state, key, session) =
+                (self.endpoint.hub.base.state.clone(), format!("{ROUNDS}{id}"), caller.session.id().to_owned());
+            let taken = util::blocking(move || {
+                state.update(&key, |asked: Option<Asked>| asked.filter(|asked| asked.session != session))
+            })
+            .await;
+            if let Some(Asked { question, .. }) =
+                taken.map_err(internal)?.filter(|asked| asked.session == caller.session.id())
+            {
                 let choice = chosen(&question, &answer);
                 caller.approval = caller.settle(question, choice).await;
             }
         }
         let cancel = caller.line.cancel.clone().drop_guard();
-        self.drive(&context, Job { work: work(caller.clone()), caller, outbound, progress: f64::MIN, _slot: slot, _cancel: cancel }).await
+        self.drive(
+            &context,
+            Job { work: work(caller.clone()), caller, outbound, progress: f64::MIN, _slot: slot, _cancel: cancel },
+        )
+        .await
     }
 
     pub(super) fn slot(&self) -> Result<OwnedSemaphorePermit, ErrorData> {
@@ -122,10 +146,20 @@ impl Connection {
         })
     }
 
-    async fn resume(&self, context: &Context, caller: &Caller, id: &str, answer: Option<Value>) -> Result<Turn<ServerResult>, ErrorData> {
+    async fn resume(
+        &self,
+        context: &Context,
+        caller: &Caller,
+        id: &str,
+        answer: Option<Value>,
+    ) -> Result<Turn<ServerResult>, ErrorData> {
         let parked = {
             let mut parking = self.endpoint.parking.0.lock();
-            parking.get(id).is_some_and(|(job, _)| job.caller.session.id() == caller.session.id()).then(|| parking.remove(id)).flatten()
+            parking
+                .get(id)
+                .is_some_and(|(job, _)| job.caller.session.id() == caller.session.id())
+                .then(|| parking.remove(id))
+                .flatten()
         };
         let unknown = "requestState is unknown here: it has expired, or belongs to another replica. The call may have run in part.";
         let (job, question) = parked.ok_or_else(|| ErrorData::invalid_params(unknown, None))?;
@@ -177,7 +211,11 @@ impl Connection {
             }
             params["progressToken"] = json!(token);
         } else {
-            let least = if is_modern(context) { context.meta.log_level() } else { self.legacy.log_level.lock().or(Some(LoggingLevel::Debug)) };
+            let least = if is_modern(context) {
+                context.meta.log_level()
+            } else {
+                self.legacy.log_level.lock().or(Some(LoggingLevel::Debug))
+            };
             if !least.is_some_and(|least| legacy::is_loud_enough(&params, least)) {
                 return;
             }

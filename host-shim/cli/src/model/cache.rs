@@ -35,7 +35,9 @@ impl Cache {
 
     pub fn put(&self, text: &str, vector: &[f32]) -> Result<()> {
         let bytes: Vec<u8> = vector.iter().flat_map(|value| value.to_le_bytes()).collect();
-        self.connection.prepare_cached("INSERT OR REPLACE INTO vectors VALUES (?, ?)")?.execute((self.key(text), bytes))?;
+        self.connection
+            .prepare_cached("INSERT OR REPLACE INTO vectors VALUES (?, ?)")?
+            .execute((self.key(text), bytes))?;
         Ok(())
     }
 }

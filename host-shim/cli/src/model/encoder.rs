@@ -19,11 +19,17 @@ pub struct Encoder {
 
 impl Encoder {
     pub fn load(folder: &Path) -> Result<Self> {
-        let config: Config = serde_json::from_str(&util::read_text(&folder.join("config.json"))?).context("config.json is not a BERT model's")?;
-        let mut tokenizer = Tokenizer::from_file(folder.join("tokenizer.json")).map_err(Error::from_boxed).context("tokenizer.json")?;
-        let truncation = TruncationParams { max_length: MAX_TOKENS.min(config.max_position_embeddings), ..TruncationParams::default() };
+        let config: Config = serde_json::from_str(&util::read_text(&folder.join("config.json"))?)
+            .context("config.json is not a BERT model's")?;
+        let mut tokenizer =
+            Tokenizer::from_file(folder.join("tokenizer.json")).map_err(Error::from_boxed).context("tokenizer.json")?;
+        let truncation = TruncationParams {
+            max_length: MAX_TOKENS.min(config.max_position_embeddings),
+            ..TruncationParams::default()
+        };
         tokenizer.with_padding(None).with_truncation(Some(truncation)).map_err(Error::from_boxed)?;
-        let weights = VarBuilder::from_buffered_safetensors(fs::read(folder.join(super::WEIGHTS))?, DType::F32, &Device::Cpu);
+        let weights =
+            VarBuilder::from_buffered_safetensors(fs::read(folder.join(super::WEIGHTS))?, DType::F32, &Device::Cpu);
         Ok(Self { model: BertModel::load(weights.context(super::WEIGHTS)?, &config)?, tokenizer })
     }
 

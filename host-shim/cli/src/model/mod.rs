@@ -40,11 +40,18 @@ impl Model {
         let local = config.origin.config.parent().unwrap_or(Path::new("")).join(name);
         let folder = if local.is_dir() { local } else { pulled_folder(home, name) };
         let is_wanted = !name.is_empty() && (name != DEFAULT || folder.join(WEIGHTS).exists());
-        is_wanted.then(|| Self { folder, cache_file: home.cache.join("vectors.db"), loaded: OnceLock::new(), failure: OnceLock::new() })
+        is_wanted.then(|| Self {
+            folder,
+            cache_file: home.cache.join("vectors.db"),
+            loaded: OnceLock::new(),
+            failure: OnceLock::new(),
+        })
     }
 
     fn or_warn<T>(&self, result: Result<T>) -> Option<T> {
-        let warn = |error: &anyhow::Error| tracing::warn!("search goes on without the model in {}: {error:#}", self.folder.display());
+        let warn = |error: &anyhow::Error| {
+            tracing::warn!("search goes on without the model in {}: {error:#}", self.folder.display())
+        };
         result.inspect_err(|error| _ = self.failure.get_or_init(|| warn(error))).ok()
     }
 
@@ -69,7 +76,9 @@ impl Model {
                     let cached = cache.lock().get(text)?;
                     let vector = match cached {
                         Some(vector) => vector,
-                        None => encoder.encode(text).and_then(|vector| cache.lock().put(text, &vector).map(|()| vector))?,
+                        None => {
+                            encoder.encode(text).and_then(|vector| cache.lock().put(text, &vector).map(|()| vector))?
+                        }
                     };
                     embeddings.push(Embedding { text: text.clone(), vector });
                 }
@@ -82,6 +91,10 @@ impl Model {
 
     /// The answer to `need-vector`: empty unless the model is ready.
     pub fn query(&self, text: &str) -> Vec<f32> {
-        self.loaded.get().and_then(Option::as_ref).and_then(|(encoder, _)| self.or_warn(encoder.encode(text))).unwrap_or_default()
+        self.loaded
+            .get()
+            .and_then(Option::as_ref)
+            .and_then(|(encoder, _)| self.or_warn(encoder.encode(text)))
+            .unwrap_or_default()
     }
 }

@@ -12,9 +12,18 @@ const FILES: [&str; 3] = ["config.json", "tokenizer.json", WEIGHTS];
 
 pub async fn run(home: &Home, config: &Config, name: Option<String>) -> Result<()> {
     let configured = &config.settings.model;
-    let name = name.unwrap_or_else(|| if configured.is_empty() { super::DEFAULT.to_owned() } else { configured.clone() });
-    let is_part = |part: &str| !part.is_empty() && !part.starts_with('.') && part.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
-    ensure!(name.split('/').count() <= 2 && name.split('/').all(is_part), "\"{name}\" is not a model's name, such as {}", super::DEFAULT);
+    let name =
+        name.unwrap_or_else(|| if configured.is_empty() { super::DEFAULT.to_owned() } else { configured.clone() });
+    let is_part = |part: &str| {
+        !part.is_empty()
+            && !part.starts_with('.')
+            && part.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
+    };
+    ensure!(
+        name.split('/').count() <= 2 && name.split('/').all(is_part),
+        "\"{name}\" is not a model's name, such as {}",
+        super::DEFAULT
+    );
 
     let folder = pulled_folder(home, &name);
     if Encoder::load(&folder).is_err() {
@@ -23,9 +32,13 @@ pub async fn run(home: &Home, config: &Config, name: Option<String>) -> Result<(
         let staging = tempfile::tempdir_in(models)?;
         let client = reqwest::Client::builder().read_timeout(Duration::from_secs(120)).build()?;
         for file in FILES {
-            download(&client, &name, file, staging.path()).await.with_context(|| format!("cannot download {file} of {name}"))?;
+            download(&client, &name, file, staging.path())
+                .await
+                .with_context(|| format!("cannot download {file} of {name}"))?;
         }
-        Encoder::load(staging.path()).and_then(|encoder| encoder.encode("test")).with_context(|| format!("{name} cannot be used"))?;
+        Encoder::load(staging.path())
+            .and_then(|encoder| encoder.encode("test"))
+            .with_context(|| format!("{name} cannot be used"))?;
         if folder.exists() {
             fs::remove_dir_all(&folder)?;
         }

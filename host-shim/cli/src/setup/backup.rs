@@ -63,14 +63,21 @@ pub fn commit(home: &Home, edits: &[Edit]) -> Result<PathBuf> {
         ensure!(is_as_seen, "{} changed meanwhile, so nothing was written; run setup again", path.display());
         let new = bytes_of(&edit::apply(&fresh, changes)?, old.as_deref());
         let reversal = changes.iter().map(|Change { keys, value }| {
-            (Change { keys: keys.clone(), value: Some(at(&fresh.value, keys).clone()).filter(|old| !old.is_null()) }, value.clone().unwrap_or_default())
+            (
+                Change { keys: keys.clone(), value: Some(at(&fresh.value, keys).clone()).filter(|old| !old.is_null()) },
+                value.clone().unwrap_or_default(),
+            )
         });
         let copy = old.as_ref().map(|_| format!("{number}-{}", path.file_name().unwrap_or_default().display()));
         writes.extend(copy.as_ref().map(|copy| folder.join(copy)).zip(old));
-        files.push((Record { path: path.clone(), copy, written_sha256: util::sha256(&new), reversal: reversal.collect() }, new));
+        files.push((
+            Record { path: path.clone(), copy, written_sha256: util::sha256(&new), reversal: reversal.collect() },
+            new,
+        ));
     }
     let (files, texts): (Vec<_>, Vec<_>) = files.into_iter().unzip();
-    let targets: Vec<_> = files.iter().map(|record| record.path.clone()).zip(texts.into_iter().map(String::into_bytes)).collect();
+    let targets: Vec<_> =
+        files.iter().map(|record| record.path.clone()).zip(texts.into_iter().map(String::into_bytes)).collect();
     writes.push((folder.join(MANIFEST), serde_json::to_vec_pretty(&Manifest { version: 1, files })?));
     writes.iter().chain(&targets).try_for_each(|(path, bytes)| util::write_atomically(path, bytes))?;
     Ok(folder)
@@ -82,7 +89,8 @@ pub fn undo(home: &Home, is_dry_run: bool) -> Result<()> {
     folders.sort();
     let Some(folder) = folders.pop() else { return util::show("There is no setup to undo.") };
     let manifest = folder.join(MANIFEST);
-    let Manifest { version, files } = serde_json::from_str(&util::read_text(&manifest)?).with_context(|| format!("{} is damaged", manifest.display()))?;
+    let Manifest { version, files } = serde_json::from_str(&util::read_text(&manifest)?)
+        .with_context(|| format!("{} is damaged", manifest.display()))?;
     ensure!(version == 1, "{} is from a newer toolgate", manifest.display());
 
     // Clients get their servers back before the gateway loses them.
@@ -93,9 +101,14 @@ pub fn undo(home: &Home, is_dry_run: bool) -> Result<()> {
             true => copy.as_ref().map(|copy| fs::read(folder.join(copy))).transpose()?,
             false => {
                 let document = Document::read(path)?;
-                let (untouched, edited): (Vec<_>, Vec<_>) = reversal.iter().partition(|(change, written)| at(&document.value, &change.keys) == written);
+                let (untouched, edited): (Vec<_>, Vec<_>) =
+                    reversal.iter().partition(|(change, written)| at(&document.value, &change.keys) == written);
                 for (change, _) in edited {
-                    util::show(format!("{} in {} has been changed since, and stays as it is.", change.keys.join("."), path.display()))?;
+                    util::show(format!(
+                        "{} in {} has been changed since, and stays as it is.",
+                        change.keys.join("."),
+                        path.display()
+                    ))?;
                 }
                 let changes: Vec<_> = untouched.into_iter().map(|(change, _)| change.clone()).collect();
                 Some(bytes_of(&edit::apply(&document, &changes)?, Some(&current)).into_bytes())

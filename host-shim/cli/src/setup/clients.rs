@@ -10,7 +10,8 @@ use serde_json::{Map, Value, json};
 
 use crate::{config::Server, upstream::child::FORWARDED};
 
-pub const NAMES: [&str; 9] = ["claude-desktop", "claude-code", "cursor", "vscode", "codex", "gemini", "windsurf", "zed", "opencode"];
+pub const NAMES: [&str; 9] =
+    ["claude-desktop", "claude-code", "cursor", "vscode", "codex", "gemini", "windsurf", "zed", "opencode"];
 
 #[derive(Clone)]
 pub struct ClientFile {
@@ -28,7 +29,8 @@ pub fn user_home() -> Result<PathBuf> {
 pub fn find(folder: Option<&Path>) -> Result<Vec<ClientFile>> {
     let home = user_home()?;
     let apps = directories::BaseDirs::new().context("there is no home folder")?.config_dir().to_owned();
-    let from_env = |name, default: PathBuf| env::var_os(name).filter(|value| !value.is_empty()).map_or(default, PathBuf::from);
+    let from_env =
+        |name, default: PathBuf| env::var_os(name).filter(|value| !value.is_empty()).map_or(default, PathBuf::from);
     let xdg = from_env("XDG_CONFIG_HOME", home.join(".config"));
     let user = [
         ("claude-desktop", apps.join("Claude/claude_desktop_config.json")),
@@ -43,7 +45,10 @@ pub fn find(folder: Option<&Path>) -> Result<Vec<ClientFile>> {
         ("opencode", xdg.join("opencode/opencode.jsonc")),
     ];
     let project = folder.filter(|folder| dunce::canonicalize(&home).is_ok_and(|home| home != *folder));
-    let all = user.into_iter().map(|(client, path)| ClientFile { client, path, project: None }).chain(project.into_iter().flat_map(in_project));
+    let all = user
+        .into_iter()
+        .map(|(client, path)| ClientFile { client, path, project: None })
+        .chain(project.into_iter().flat_map(in_project));
     Ok(all.filter(|file| file.path.is_file()).collect())
 }
 
@@ -63,12 +68,23 @@ pub fn in_project(folder: &Path) -> [ClientFile; 6] {
 /// This program. Its name on the PATH outlasts an upgrade, and the file behind that may not.
 pub fn program() -> Result<PathBuf> {
     let own = env::current_exe()?;
-    Ok(which::which("toolgate").ok().filter(|found| dunce::canonicalize(found).ok() == dunce::canonicalize(&own).ok()).unwrap_or(own))
+    Ok(which::which("toolgate")
+        .ok()
+        .filter(|found| dunce::canonicalize(found).ok() == dunce::canonicalize(&own).ok())
+        .unwrap_or(own))
 }
 
 /// The entry that starts the gateway with `command_line`, in front of `servers`.
 pub fn gateway_entry(client: &str, command_line: &[String], servers: &[Server]) -> Value {
-    let mut env: Map<String, Value> = ["TOOLGATE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_CACHE_HOME"].iter().filter_map(|name| Some(((*name).to_owned(), std::path::absolute(env::var_os(name).filter(|value| !value.is_empty())?).ok()?.to_str()?.into()))).collect();
+    let mut env: Map<String, Value> = ["TOOLGATE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_CACHE_HOME"]
+        .iter()
+        .filter_map(|name| {
+            Some((
+                (*name).to_owned(),
+                std::path::absolute(env::var_os(name).filter(|value| !value.is_empty())?).ok()?.to_str()?.into(),
+            ))
+        })
+        .collect();
     let mut variables: Vec<&str> = servers.iter().flat_map(|server| &server.variables).map(String::as_str).collect();
     variables.sort_unstable();
     variables.dedup();

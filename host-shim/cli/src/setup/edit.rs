@@ -34,7 +34,9 @@ fn input(value: &Value) -> CstInputValue {
         Value::Number(number) => CstInputValue::Number(number.to_string()),
         Value::String(text) => text.as_str().into(),
         Value::Array(items) => CstInputValue::Array(items.iter().map(input).collect()),
-        Value::Object(fields) => CstInputValue::Object(fields.iter().map(|(key, value)| (key.clone(), input(value))).collect()),
+        Value::Object(fields) => {
+            CstInputValue::Object(fields.iter().map(|(key, value)| (key.clone(), input(value))).collect())
+        }
     }
 }
 
@@ -42,7 +44,10 @@ fn edit_json(text: &str, changes: &[Change]) -> Result<String> {
     let root = CstRootNode::parse(text, &json_options())?;
     for Change { keys, value } in changes {
         let (name, parents) = keys.split_last().context("there is no key")?;
-        let object = parents.iter().try_fold(root.object_value_or_set(), |object, key| object.object_value_or_create(key)).context("a key holds no object")?;
+        let object = parents
+            .iter()
+            .try_fold(root.object_value_or_set(), |object, key| object.object_value_or_create(key))
+            .context("a key holds no object")?;
         match (object.get(name), value) {
             (Some(property), Some(value)) => property.set_value(input(value)),
             (None, Some(value)) => _ = object.append(name, input(value)),
@@ -64,10 +69,18 @@ fn edit_toml(text: &str, changes: &[Change]) -> Result<String> {
         for key in parents {
             let mut implicit = Table::new();
             implicit.set_implicit(true);
-            table = table.entry(key).or_insert(Item::Table(implicit)).as_table_like_mut().context("a key holds no table")?;
+            table = table
+                .entry(key)
+                .or_insert(Item::Table(implicit))
+                .as_table_like_mut()
+                .context("a key holds no table")?;
         }
         let old = table.remove(name);
-        comments += old.as_ref().and_then(|old| old.as_table()?.decor().prefix()?.as_str()).filter(|above| above.contains('#')).unwrap_or_default();
+        comments += old
+            .as_ref()
+            .and_then(|old| old.as_table()?.decor().prefix()?.as_str())
+            .filter(|above| above.contains('#'))
+            .unwrap_or_default();
         if let Some(value) = value {
             let mut new = toml_edit::ser::to_document(&plain(value)?)?.as_table().clone();
             new.set_position(old.and_then(|old| old.as_table()?.position()).or(Some(isize::MAX)));
@@ -92,9 +105,15 @@ enum Plain {
 
 fn plain(value: &Value) -> Result<Plain> {
     Ok(match value {
-        Value::Number(number) => number.as_i64().map(Plain::Integer).or(number.as_f64().map(Plain::Float)).context("a number is out of range")?,
+        Value::Number(number) => number
+            .as_i64()
+            .map(Plain::Integer)
+            .or(number.as_f64().map(Plain::Float))
+            .context("a number is out of range")?,
         Value::Array(items) => Plain::List(items.iter().map(plain).collect::<Result<_>>()?),
-        Value::Object(fields) => Plain::Table(fields.iter().map(|(key, value)| Ok((key.clone(), plain(value)?))).collect::<Result<_>>()?),
+        Value::Object(fields) => {
+            Plain::Table(fields.iter().map(|(key, value)| Ok((key.clone(), plain(value)?))).collect::<Result<_>>()?)
+        }
         other => Plain::Other(other.clone()),
     })
 }

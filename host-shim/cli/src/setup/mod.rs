@@ -30,7 +30,10 @@ pub async fn run(context: &Context, options: &Setup) -> Result<()> {
     let target = backup::read_or_empty(&context.origin.config)?;
     let mut files = clients::find(current_folder().as_deref())?;
     let is_target = |path| dunce::canonicalize(path).ok() == dunce::canonicalize(&target.path).ok();
-    ensure!(!target.is_toml() && !files.iter().any(|file| is_target(&file.path)), "for setup, --config names the JSON file that the servers move to, not a client's");
+    ensure!(
+        !target.is_toml() && !files.iter().any(|file| is_target(&file.path)),
+        "for setup, --config names the JSON file that the servers move to, not a client's"
+    );
     files.retain(|file| options.client.is_empty() || options.client.iter().any(|name| name == file.client));
     let (mut sites, mut unread) = (Vec::new(), 0);
     for file in &files {
@@ -42,11 +45,17 @@ pub async fn run(context: &Context, options: &Setup) -> Result<()> {
             }
         }
     }
-    for site in sites.iter_mut().filter(|site| !site.has_usable_gateway(context.names_config().then_some(&target.path))) {
-        site.candidates.iter_mut().for_each(|candidate| candidate.obstacles = vec!["this file starts a gateway with another config or profile".to_owned()]);
+    for site in sites.iter_mut().filter(|site| !site.has_usable_gateway(context.names_config().then_some(&target.path)))
+    {
+        site.candidates.iter_mut().for_each(|candidate| {
+            candidate.obstacles = vec!["this file starts a gateway with another config or profile".to_owned()]
+        });
     }
     for name in &options.force {
-        ensure!(sites.iter().flat_map(|site| &site.candidates).any(|candidate| candidate.entry.name == *name), "--force {name}: no client has such a server");
+        ensure!(
+            sites.iter().flat_map(|site| &site.candidates).any(|candidate| candidate.entry.name == *name),
+            "--force {name}: no client has such a server"
+        );
     }
     sites.iter().try_for_each(describe)?;
     if sites.iter().any(|site| site.moving().next().is_some()) {
@@ -72,10 +81,15 @@ fn describe(site: &Site) -> Result<()> {
         }
         show(format!("  moves  {}  {}", entry.name, server.secrets.hide(&entry.command_line().join(" "))).trim_end())?;
         let rules = [("never runs", &server.filter.deny), ("asks before", &server.ask), ("loses", losses)];
-        rules.iter().filter(|(_, items)| !items.is_empty()).try_for_each(|(what, items)| show(format!("         {what}: {}", items.join(", "))))?;
+        rules
+            .iter()
+            .filter(|(_, items)| !items.is_empty())
+            .try_for_each(|(what, items)| show(format!("         {what}: {}", items.join(", "))))?;
     }
     if matches!(site.file.client, "claude-desktop" | "cursor" | "vscode") && site.moving().next().is_some() {
-        show("  What you switched off in this client's own window cannot be read. Switch it off again with `toolgate tools`.")?;
+        show(
+            "  What you switched off in this client's own window cannot be read. Switch it off again with `toolgate tools`.",
+        )?;
     }
     show("")
 }
@@ -92,7 +106,8 @@ async fn carry_out(context: &Context, options: &Setup, target: Document, mut sit
             return show("Nothing was changed.");
         }
         let offer = "If you let a client always allow call_tool, that covers every tool. Have toolgate ask before destructive ones? [y/N]";
-        asks_first = asks_first || (target.value["toolgate"]["ask"]["destructive"].is_null() && util::prompt(offer)?.starts_with('y'));
+        asks_first = asks_first
+            || (target.value["toolgate"]["ask"]["destructive"].is_null() && util::prompt(offer)?.starts_with('y'));
     }
     check(context, &target, &mut sites).await?;
     let (mut changes, names) = plan::gather(&target, &sites);
@@ -104,15 +119,31 @@ async fn carry_out(context: &Context, options: &Setup, target: Document, mut sit
         serve.extend(["--config".to_owned(), target.path.display().to_string()]);
     }
     let result = edit::apply(&target, &changes)?;
-    let served = |profile: &str| Ok(Config::from_document(&result, Origin { config: target.path.clone(), profile: Some(profile.to_owned()) }, None)?.servers);
+    let served = |profile: &str| {
+        Ok(Config::from_document(
+            &result,
+            Origin { config: target.path.clone(), profile: Some(profile.to_owned()) },
+            None,
+        )?
+        .servers)
+    };
     let clients = plan::point_clients(&sites, &serve, served)?;
-    let folder = backup::commit(&context.home, &[Edit { seen: target.clone(), changes }].into_iter().chain(clients).collect::<Vec<_>>())?;
+    let folder = backup::commit(
+        &context.home,
+        &[Edit { seen: target.clone(), changes }].into_iter().chain(clients).collect::<Vec<_>>(),
+    )?;
     for ((profile, old), new) in names.iter().filter(|((_, old), new)| old != *new) {
         show(format!("{old} of {profile} is now named {new}, since another server has its name."))?;
     }
-    show(format!("Servers moved: {}. Restart your clients. Backups are in {}; `toolgate setup --undo` takes this back.", names.len(), folder.display()))?;
+    show(format!(
+        "Servers moved: {}. Restart your clients. Backups are in {}; `toolgate setup --undo` takes this back.",
+        names.len(),
+        folder.display()
+    ))?;
     if !asks_first && result.value["toolgate"]["ask"]["destructive"].is_null() {
-        show("To be asked before destructive tools, set \"ask\": {\"destructive\": true} under \"toolgate\" in that config.")?;
+        show(
+            "To be asked before destructive tools, set \"ask\": {\"destructive\": true} under \"toolgate\" in that config.",
+        )?;
     }
     Ok(())
 }
@@ -129,16 +160,23 @@ async fn check(context: &Context, target: &Document, sites: &mut [Site]) -> Resu
     let base = hub.base.clone();
     let compiling = tokio::task::spawn_blocking(move || base.components.script().is_ok());
     let upstreams = hub.catalog.upstreams();
-    let checks = futures::future::join_all(upstreams.iter().map(async |upstream| (&upstream.server.name, upstream.ready().await)));
+    let checks = futures::future::join_all(
+        upstreams.iter().map(async |upstream| (&upstream.server.name, upstream.ready().await)),
+    );
     let outcomes = tokio::select! { (outcomes, _) = futures::future::join(checks, compiling) => Some(outcomes), () = util::stop_requested() => None };
     hub.close().await;
     let Some(outcomes) = outcomes else { anyhow::bail!("interrupted; nothing was changed") };
     for site in sites {
         for candidate in site.candidates.iter_mut().filter(|candidate| candidate.obstacles.is_empty()) {
             let (name, file) = (&candidate.entry.name, site.file.path.display());
-            let outcome = outcomes.iter().find(|(checked, _)| names.get(&(site.profile.clone(), name.clone())) == Some(checked));
-            if let Some(cause) = outcome.map_or(Some("it cannot be served".to_owned()), |(_, outcome)| outcome.as_ref().err().cloned()) {
-                show(format!("  stays  {name}: {cause}. To look into it, add --config {file} to `toolgate doctor` or `toolgate login`."))?;
+            let outcome =
+                outcomes.iter().find(|(checked, _)| names.get(&(site.profile.clone(), name.clone())) == Some(checked));
+            if let Some(cause) =
+                outcome.map_or(Some("it cannot be served".to_owned()), |(_, outcome)| outcome.as_ref().err().cloned())
+            {
+                show(format!(
+                    "  stays  {name}: {cause}. To look into it, add --config {file} to `toolgate doctor` or `toolgate login`."
+                ))?;
                 candidate.obstacles.push(cause);
             }
         }

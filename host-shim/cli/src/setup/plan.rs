@@ -55,7 +55,10 @@ fn is_tracked(path: &Path) -> bool {
     let folder = path.parent().unwrap_or(&path);
     let mut git = Command::new("git");
     git.current_dir(folder).args(["-c", "core.fsmonitor=false", "ls-files", "--error-unmatch", "--"]).arg(&path);
-    git.stdout(Stdio::null()).stderr(Stdio::null()).status().map_or_else(|_| folder.ancestors().any(|above| above.join(".git").exists()), |status| status.success())
+    git.stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .status()
+        .map_or_else(|_| folder.ancestors().any(|above| above.join(".git").exists()), |status| status.success())
 }
 
 /// `target` is the gateway's config.
@@ -63,7 +66,12 @@ pub fn sites(file: &ClientFile, target: &Document, options: &Setup) -> Result<Ve
     let mut sites = Vec::new();
     let Some(document) = Document::read_unless_blank(&file.path)? else { return Ok(sites) };
     let is_held = !options.include_tracked && is_tracked(&file.path);
-    let in_file = document.value["projects"].as_object().into_iter().flatten().filter(|_| file.client == "claude-code").map(|(folder, _)| Some(PathBuf::from(folder)));
+    let in_file = document.value["projects"]
+        .as_object()
+        .into_iter()
+        .flatten()
+        .filter(|_| file.client == "claude-code")
+        .map(|(folder, _)| Some(PathBuf::from(folder)));
     for project in [file.project.clone()].into_iter().chain(in_file) {
         let is_nested = project != file.project;
         let mut entries = dialect::entries(&document, project.as_deref())?;
@@ -74,25 +82,47 @@ pub fn sites(file: &ClientFile, target: &Document, options: &Setup) -> Result<Ve
         let candidates = others.into_iter().map(|mut entry| {
             guards.convert(&mut entry);
             let mut moved = if entry.fields.is_object() { entry.fields.clone() } else { json!({}) };
-            if entry.dialect != Dialect::Standard || ["httpUrl", "trust", "includeTools"].iter().any(|field| moved.get(field).is_some()) {
+            if entry.dialect != Dialect::Standard
+                || ["httpUrl", "trust", "includeTools"].iter().any(|field| moved.get(field).is_some())
+            {
                 moved["dialect"] = json!(entry.dialect);
             }
             project.iter().for_each(|project| moved["project"] = json!(project));
-            let server = Server::new(&Entry { fields: moved.clone(), ..entry.clone() }, target, crate::commands::current_folder().as_deref(), &Settings::default());
+            let server = Server::new(
+                &Entry { fields: moved.clone(), ..entry.clone() },
+                target,
+                crate::commands::current_folder().as_deref(),
+                &Settings::default(),
+            );
             let losses: Vec<_> = guards.unconvertible(file, &entry).into_iter().chain(server.notes.clone()).collect();
-            let (mut obstacles, losses) = if options.force.contains(&entry.name) { (Vec::new(), losses) } else { (losses, Vec::new()) };
-            obstacles.iter_mut().last().into_iter().for_each(|last| *last += &format!(" (--force {} moves it anyway)", entry.name));
+            let (mut obstacles, losses) =
+                if options.force.contains(&entry.name) { (Vec::new(), losses) } else { (losses, Vec::new()) };
+            obstacles
+                .iter_mut()
+                .last()
+                .into_iter()
+                .for_each(|last| *last += &format!(" (--force {} moves it anyway)", entry.name));
             let barred = [
                 (entry.is_disabled(), "it is disabled".to_owned()),
                 (is_held, "git tracks this file (--include-tracked changes it anyway)".to_owned()),
                 (entry.name == GATEWAY_ENTRY, "the gateway needs its name".to_owned()),
-                (server.transport.is_err(), server.transport.clone().err().and_then(|cause| Some(cause.split_once(": ")?.1.to_owned())).unwrap_or_default()),
+                (
+                    server.transport.is_err(),
+                    server
+                        .transport
+                        .clone()
+                        .err()
+                        .and_then(|cause| Some(cause.split_once(": ")?.1.to_owned()))
+                        .unwrap_or_default(),
+                ),
             ];
             let obstacles = barred.into_iter().find(|(applies, _)| *applies).map_or(obstacles, |(_, why)| vec![why]);
             Candidate { entry, moved, server, obstacles, losses }
         });
-        let profile = project.iter().fold(file.client.to_owned(), |client, project| format!("{client}:{}", project.display()));
-        let (file, gateway) = (ClientFile { project: project.clone(), ..file.clone() }, gateways.first().map(|entry| entry.name.clone()));
+        let profile =
+            project.iter().fold(file.client.to_owned(), |client, project| format!("{client}:{}", project.display()));
+        let (file, gateway) =
+            (ClientFile { project: project.clone(), ..file.clone() }, gateways.first().map(|entry| entry.name.clone()));
         sites.push(Site { candidates: candidates.collect(), document: document.clone(), file, profile, list, gateway });
     }
     Ok(sites)
@@ -118,13 +148,16 @@ impl Site {
 pub fn gather(target: &Document, sites: &[Site]) -> (Vec<Change>, BTreeMap<(String, String), String>) {
     let mut servers = target.value["mcpServers"].as_object().cloned().unwrap_or_default();
     let mut names = BTreeMap::new();
-    for (site, Candidate { entry, moved, .. }) in sites.iter().flat_map(|site| site.moving().map(move |candidate| (site, candidate))) {
+    for (site, Candidate { entry, moved, .. }) in
+        sites.iter().flat_map(|site| site.moving().map(move |candidate| (site, candidate)))
+    {
         // Two clients share an entry only if they define it alike.
         let is_alike = |present: &Value| {
             let mut present = present.clone();
             present.as_object_mut().and_then(|fields| fields.remove("profiles")).is_some() && present == *moved
         };
-        let spellings = (1..).map(|number| if number == 1 { entry.name.clone() } else { format!("{}-{number}", entry.name) });
+        let spellings =
+            (1..).map(|number| if number == 1 { entry.name.clone() } else { format!("{}-{number}", entry.name) });
         let name = spellings.into_iter().find(|name| servers.get(name).is_none_or(is_alike)).unwrap_or_default();
         let fields = servers.entry(&name).or_insert_with(|| moved.clone());
         let mut profiles = strings(&fields["profiles"]);
@@ -137,32 +170,51 @@ pub fn gather(target: &Document, sites: &[Site]) -> (Vec<Change>, BTreeMap<(Stri
 }
 
 /// The changes to the clients' files. `serve` is the gateway's command line, and `served` gives a profile's servers.
-pub fn point_clients(sites: &[Site], serve: &[String], served: impl Fn(&str) -> Result<Vec<Server>>) -> Result<Vec<Edit>> {
+pub fn point_clients(
+    sites: &[Site],
+    serve: &[String],
+    served: impl Fn(&str) -> Result<Vec<Server>>,
+) -> Result<Vec<Edit>> {
     let mut edits: Vec<Edit> = Vec::new();
     for site in sites.iter().filter(|site| site.moving().next().is_some()) {
         let needs_editor = site.moving().any(|candidate| candidate.moved.to_string().contains("${workspaceFolder"));
-        let workspace = site.file.project.as_ref().map(|project| project.display().to_string()).or(needs_editor.then(|| "${workspaceFolder}".to_owned()));
-        let flags = [("--profile", Some(site.profile.clone())), ("--workspace", workspace)].into_iter().filter_map(|(flag, value)| Some([flag.to_owned(), value?]));
+        let workspace = site
+            .file
+            .project
+            .as_ref()
+            .map(|project| project.display().to_string())
+            .or(needs_editor.then(|| "${workspaceFolder}".to_owned()));
+        let flags = [("--profile", Some(site.profile.clone())), ("--workspace", workspace)]
+            .into_iter()
+            .filter_map(|(flag, value)| Some([flag.to_owned(), value?]));
         let command_line: Vec<String> = serve.iter().cloned().chain(flags.flatten()).collect();
         let mut gateway = clients::gateway_entry(site.file.client, &command_line, &served(&site.profile)?);
         // What the user has changed in an earlier entry stays; only what the servers need is brought up to date.
-        if let Some(Value::Object(mut old)) = site.gateway.as_ref().map(|name| dialect::at(&site.document.value, &site.list)[name].clone()) {
+        if let Some(Value::Object(mut old)) =
+            site.gateway.as_ref().map(|name| dialect::at(&site.document.value, &site.list)[name].clone())
+        {
             old.extend(gateway.get("env_vars").map(|names| ("env_vars".to_owned(), names.clone())));
             for limit in ["timeout", "tool_timeout_sec"] {
                 if gateway[limit].as_f64() > old.get(limit).and_then(Value::as_f64) {
                     old.insert(limit.to_owned(), gateway[limit].clone());
                 }
             }
-            if let Some(Value::Array(args)) = old.get_mut("args") && !args.contains(&json!("--workspace")) {
+            if let Some(Value::Array(args)) = old.get_mut("args")
+                && !args.contains(&json!("--workspace"))
+            {
                 args.extend(command_line.iter().skip_while(|word| *word != "--workspace").map(|word| json!(word)));
             }
-            if let Some((env, Value::Object(kept))) = gateway["env"].as_object().map(|env| (env, old.entry("env").or_insert(json!({})))) {
+            if let Some((env, Value::Object(kept))) =
+                gateway["env"].as_object().map(|env| (env, old.entry("env").or_insert(json!({}))))
+            {
                 kept.extend(env.clone());
             }
             gateway = old.into();
         }
         let pointer = Change::new(&site.list, site.gateway.as_deref().unwrap_or(GATEWAY_ENTRY), Some(gateway));
-        let changes = [pointer].into_iter().chain(site.moving().map(|candidate| Change::new(&candidate.entry.list, &candidate.entry.name, None)));
+        let changes = [pointer]
+            .into_iter()
+            .chain(site.moving().map(|candidate| Change::new(&candidate.entry.list, &candidate.entry.name, None)));
         match edits.iter_mut().find(|edit| edit.seen.path == site.document.path) {
             Some(edit) => edit.changes.extend(changes),
             None => edits.push(Edit { seen: site.document.clone(), changes: changes.collect() }),

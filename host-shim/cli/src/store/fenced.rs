@@ -38,7 +38,9 @@ impl Fenced {
 
     fn may_read(&self, key: &str) -> bool {
         let server = key.strip_prefix("definitions/").and_then(|rest| rest.rsplit_once('/')).map(|(server, _)| server);
-        self.may_write(key) || key == "global" || matches!((&self.reach, server), (Reach::Token(token), Some(server)) if token.may_know_of(server))
+        self.may_write(key)
+            || key == "global"
+            || matches!((&self.reach, server), (Reach::Token(token), Some(server)) if token.may_know_of(server))
     }
 }
 

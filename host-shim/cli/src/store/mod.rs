@@ -59,10 +59,14 @@ impl State {
     /// `location` is a PostgreSQL URL or a SQLite file.
     pub fn open(location: &str) -> Result<Self> {
         if is_postgres(location) {
-            return Ok(Self(Arc::new(postgres::Postgres::open(location).map_err(|error| anyhow!("cannot use PostgreSQL: {error}"))?)));
+            return Ok(Self(Arc::new(
+                postgres::Postgres::open(location).map_err(|error| anyhow!("cannot use PostgreSQL: {error}"))?,
+            )));
         }
         util::private_folder(std::path::absolute(location)?.parent().unwrap_or(Path::new("")))?;
-        Ok(Self(Arc::new(sqlite::Sqlite::open(location).map_err(|error| anyhow!("cannot use the state in {location}: {error}"))?)))
+        Ok(Self(Arc::new(
+            sqlite::Sqlite::open(location).map_err(|error| anyhow!("cannot use the state in {location}: {error}"))?,
+        )))
     }
 
     pub fn revision(&self) -> Result<u64> {
@@ -85,19 +89,30 @@ impl State {
     }
 
     pub fn get<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>> {
-        Ok(self.read(Selector::Key(key.to_owned()))?.iter().find_map(|stored| decode(stored).transpose()).transpose()?)
+        Ok(self
+            .read(Selector::Key(key.to_owned()))?
+            .iter()
+            .find_map(|stored| decode(stored).transpose())
+            .transpose()?)
     }
 
     /// Each with the rest of its key.
     pub fn list<T: DeserializeOwned>(&self, prefix: &str) -> Result<Vec<(String, T)>> {
         let records = self.read(Selector::Prefix(prefix.to_owned()))?;
-        let decoded = records.iter().filter_map(|stored| Some(decode(stored).transpose()?.map(|value| (stored.key[prefix.len()..].to_owned(), value))));
+        let decoded = records.iter().filter_map(|stored| {
+            Some(decode(stored).transpose()?.map(|value| (stored.key[prefix.len()..].to_owned(), value)))
+        });
         decoded.collect()
     }
 
     /// Replaces a value by what `change` makes of it, and returns the old one. None is no value.
-    pub fn update<T: Clone + DeserializeOwned + Serialize>(&self, key: &str, change: impl Fn(Option<T>) -> Option<T>) -> Result<Option<T>> {
-        let old = self.swap(key, |stored| Ok(change(decode(stored)?).map(|value| serde_json::to_vec(&value)).transpose()?))?;
+    pub fn update<T: Clone + DeserializeOwned + Serialize>(
+        &self,
+        key: &str,
+        change: impl Fn(Option<T>) -> Option<T>,
+    ) -> Result<Option<T>> {
+        let old = self
+            .swap(key, |stored| Ok(change(decode(stored)?).map(|value| serde_json::to_vec(&value)).transpose()?))?;
         decode(&old)
     }
 
@@ -108,7 +123,11 @@ impl State {
 
     fn swap(&self, key: &str, make: impl Fn(&Stored) -> Result<Option<Vec<u8>>>) -> Result<Stored> {
         loop {
-            let old = self.read(Selector::Key(key.to_owned()))?.pop().unwrap_or(Stored { key: key.to_owned(), revision: 0, value: None });
+            let old = self.read(Selector::Key(key.to_owned()))?.pop().unwrap_or(Stored {
+                key: key.to_owned(),
+                revision: 0,
+                value: None,
+            });
             let value = make(&old)?;
             if value == old.value || self.commit(&[Stored { key: key.to_owned(), revision: old.revision, value }])? {
                 return Ok(old);
@@ -118,7 +137,9 @@ impl State {
 
     pub fn erase_expired(&self) -> Result<()> {
         let expired = |prefix: &str| prefix.to_owned()..format!("{prefix}{:013}", util::now());
-        [APPROVALS, RESULTS, ROUNDS].into_iter().try_for_each(|prefix| self.0.erase(expired(prefix)).map_err(unavailable))
+        [APPROVALS, RESULTS, ROUNDS]
+            .into_iter()
+            .try_for_each(|prefix| self.0.erase(expired(prefix)).map_err(unavailable))
     }
 }
 

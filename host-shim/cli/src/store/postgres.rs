@@ -51,12 +51,16 @@ pub struct Postgres {
 }
 
 fn explained(error: &(dyn Error + 'static)) -> String {
-    std::iter::successors(Some(error), |error| (*error).source()).map(ToString::to_string).collect::<Vec<_>>().join(": ")
+    std::iter::successors(Some(error), |error| (*error).source())
+        .map(ToString::to_string)
+        .collect::<Vec<_>>()
+        .join(": ")
 }
 
 async fn connect(config: &Config) -> Result<Client, StoreError> {
     if config.get_ssl_mode() == SslMode::Require {
-        let (client, connection) = config.connect(MakeRustlsConnect::new(rustls::ClientConfig::with_platform_verifier()?)).await?;
+        let (client, connection) =
+            config.connect(MakeRustlsConnect::new(rustls::ClientConfig::with_platform_verifier()?)).await?;
         tokio::spawn(connection);
         return Ok(client);
     }
@@ -93,7 +97,9 @@ async fn poll(config: Config, reading: Arc<Reading>) {
         let asked = Instant::now();
         highest = reading.latest.lock().1.clone().unwrap_or(highest).max(highest);
         let read = attempt(&config, &slot, TIMEOUT / 2, |client| {
-            Box::pin(async { client.query_typed_one("SELECT revision FROM toolgate_counter", &[]).await?.try_get::<_, i64>(0) })
+            Box::pin(async {
+                client.query_typed_one("SELECT revision FROM toolgate_counter", &[]).await?.try_get::<_, i64>(0)
+            })
         });
         let read = read.await.map(|revision| revision as u64);
         let went_back = read.as_ref().is_ok_and(|revision| *revision < highest);
@@ -101,7 +107,8 @@ async fn poll(config: Config, reading: Arc<Reading>) {
             let mut latest = reading.latest.lock();
             let committed = latest.1.clone().unwrap_or(0);
             let failure = "it has gone back to an earlier state, as after a restore; restart this gateway";
-            *latest = (asked, if went_back { Err(failure.to_owned()) } else { read.map(|revision| revision.max(committed)) });
+            *latest =
+                (asked, if went_back { Err(failure.to_owned()) } else { read.map(|revision| revision.max(committed)) });
         }
         reading.renewed.notify_all();
         if went_back {
@@ -113,16 +120,27 @@ async fn poll(config: Config, reading: Arc<Reading>) {
 
 impl Postgres {
     pub fn open(url: &str) -> Result<Self, StoreError> {
-        let runtime = Builder::new_multi_thread().worker_threads(1).thread_name("toolgate-postgres").enable_all().build()?;
+        let runtime =
+            Builder::new_multi_thread().worker_threads(1).thread_name("toolgate-postgres").enable_all().build()?;
         // The certificate and the name are always verified.
         let url = url.replace("sslmode=verify-full", "sslmode=require").replace("sslmode=verify-ca", "sslmode=require");
         let (config, started) = (url.parse::<Config>().map_err(|error| explained(&error)), Instant::now());
         let reading = Arc::new(Reading { latest: Mutex::new((started, Ok(0))), renewed: Condvar::new() });
-        let store = Self { config: config.clone().unwrap_or_default(), runtime: Some(runtime), reader: Slot::default(), writer: Slot::default(), reading };
+        let store = Self {
+            config: config.clone().unwrap_or_default(),
+            runtime: Some(runtime),
+            reader: Slot::default(),
+            writer: Slot::default(),
+            reading,
+        };
         let config = config?;
         let (format, revision): (i32, i64) = store.with(&store.writer, |client| {
             Box::pin(async move {
-                if !client.query_one("SELECT to_regclass('toolgate_counter') IS NOT NULL", &[]).await?.try_get::<_, bool>(0)? {
+                if !client
+                    .query_one("SELECT to_regclass('toolgate_counter') IS NOT NULL", &[])
+                    .await?
+                    .try_get::<_, bool>(0)?
+                {
                     client.batch_execute(TABLES).await?;
                 }
                 let row = client.query_one("SELECT format, revision FROM toolgate_counter", &[]).await?;
@@ -140,7 +158,10 @@ impl Postgres {
         work: impl for<'a> FnOnce(&'a mut Client) -> BoxFuture<'a, Result<T, tokio_postgres::Error>> + Send + 'static,
     ) -> Result<T, StoreError> {
         let (slot, config, (sender, receiver)) = (slot.clone(), self.config.clone(), mpsc::channel());
-        self.runtime.as_ref().ok_or("it is closed")?.spawn(async move { sender.send(attempt(&config, &slot, TIMEOUT, work).await) });
+        self.runtime
+            .as_ref()
+            .ok_or("it is closed")?
+            .spawn(async move { sender.send(attempt(&config, &slot, TIMEOUT, work).await) });
         Ok(receiver.recv()??)
     }
 }
@@ -154,7 +175,11 @@ impl Drop for Postgres {
 impl Store for Postgres {
     fn revision(&self) -> Result<u64, StoreError> {
         let mut latest = self.reading.latest.lock();
-        self.reading.renewed.wait_while_for(&mut latest, |(asked, read)| read.is_ok() && asked.elapsed() > STALE, TIMEOUT);
+        self.reading.renewed.wait_while_for(
+            &mut latest,
+            |(asked, read)| read.is_ok() && asked.elapsed() > STALE,
+            TIMEOUT,
+        );
         let revision = latest.1.clone()?;
         if latest.0.elapsed() > STALE { Err("PostgreSQL answers too slowly".into()) } else { Ok(revision) }
     }
@@ -182,8 +207,17 @@ impl Store for Postgres {
             Box::pin(async move {
                 let between = "SELECT key, revision, value FROM unnest($1, $2) AS wanted (low, high)
                     JOIN toolgate_records ON key BETWEEN low AND high ORDER BY key";
-                let rows = client.query_typed(between, &[(&starts, Type::TEXT_ARRAY), (&ends, Type::TEXT_ARRAY)]).await?;
-                rows.iter().map(|row| Ok(Stored { key: row.try_get(0)?, revision: row.try_get::<_, i64>(1)? as u64, value: row.try_get(2)? })).collect()
+                let rows =
+                    client.query_typed(between, &[(&starts, Type::TEXT_ARRAY), (&ends, Type::TEXT_ARRAY)]).await?;
+                rows.iter()
+                    .map(|row| {
+                        Ok(Stored {
+                            key: row.try_get(0)?,
+                            revision: row.try_get::<_, i64>(1)? as u64,
+                            value: row.try_get(2)?,
+                        })
+                    })
+                    .collect()
             })
         })
     }
@@ -219,7 +253,12 @@ impl Store for Postgres {
 impl Database for Postgres {
     fn erase(&self, keys: Range<String>) -> Result<(), StoreError> {
         self.with(&self.writer, move |client| {
-            Box::pin(async move { client.execute("DELETE FROM toolgate_records WHERE key >= $1 AND key < $2", &[&keys.start, &keys.end]).await.map(drop) })
+            Box::pin(async move {
+                client
+                    .execute("DELETE FROM toolgate_records WHERE key >= $1 AND key < $2", &[&keys.start, &keys.end])
+                    .await
+                    .map(drop)
+            })
         })
     }
 }

@@ -71,13 +71,19 @@ impl Sqlite {
 
 impl Store for Sqlite {
     fn revision(&self) -> Result<u64, StoreError> {
-        Ok(self.reader.lock().prepare_cached("SELECT revision FROM counter")?.query_row([], |row| row.get::<_, i64>(0))? as u64)
+        Ok(self
+            .reader
+            .lock()
+            .prepare_cached("SELECT revision FROM counter")?
+            .query_row([], |row| row.get::<_, i64>(0))? as u64)
     }
 
     fn changes(&self, revision: u64) -> Result<Vec<(String, u64)>, StoreError> {
         let reader = self.reader.lock();
         let mut newer = reader.prepare_cached("SELECT key, revision FROM records WHERE revision > ?")?;
-        Ok(newer.query_map([revision as i64], |row| Ok((row.get(0)?, row.get::<_, i64>(1)? as u64)))?.collect::<Result<_, _>>()?)
+        Ok(newer
+            .query_map([revision as i64], |row| Ok((row.get(0)?, row.get::<_, i64>(1)? as u64)))?
+            .collect::<Result<_, _>>()?)
     }
 
     fn read(&self, selectors: &[Selector]) -> Result<Vec<Stored>, StoreError> {
@@ -88,7 +94,8 @@ impl Store for Sqlite {
                 Selector::Key(key) => key.clone()..key.clone(),
                 Selector::Prefix(prefix) => range(prefix),
             };
-            let mut between = snapshot.prepare_cached("SELECT key, revision, value FROM records WHERE key BETWEEN ? AND ?")?;
+            let mut between =
+                snapshot.prepare_cached("SELECT key, revision, value FROM records WHERE key BETWEEN ? AND ?")?;
             records.extend(between.query_map([start, end], stored)?.collect::<Result<Vec<_>, _>>()?);
         }
         Ok(records)
@@ -97,13 +104,21 @@ impl Store for Sqlite {
     fn commit(&self, writes: &[Stored]) -> Result<bool, StoreError> {
         let mut writer = self.writer.lock();
         let transaction = writer.transaction_with_behavior(TransactionBehavior::Immediate)?;
-        let revision: i64 = transaction.query_row("UPDATE counter SET revision = revision + 1 RETURNING revision", [], |row| row.get(0))?;
+        let revision: i64 =
+            transaction
+                .query_row("UPDATE counter SET revision = revision + 1 RETURNING revision", [], |row| row.get(0))?;
         for write in writes {
-            let current = transaction.prepare_cached("SELECT revision FROM records WHERE key = ?")?.query_row([&write.key], |row| row.get(0));
+            let current = transaction
+                .prepare_cached("SELECT revision FROM records WHERE key = ?")?
+                .query_row([&write.key], |row| row.get(0));
             if current.optional()?.unwrap_or(0_i64) as u64 != write.revision {
                 return Ok(false);
             }
-            transaction.prepare_cached("INSERT OR REPLACE INTO records VALUES (?, ?, ?)")?.execute(params![write.key, revision, write.value])?;
+            transaction.prepare_cached("INSERT OR REPLACE INTO records VALUES (?, ?, ?)")?.execute(params![
+                write.key,
+                revision,
+                write.value
+            ])?;
         }
         transaction.commit()?;
         Ok(true)

@@ -10,7 +10,11 @@ use rmcp::{
     service::{RxJsonRpcMessage, TxJsonRpcMessage},
     transport::{Transport, async_rw::AsyncRwTransport},
 };
-use tokio::{io::AsyncReadExt, process::{ChildStderr, ChildStdin, ChildStdout}, time::timeout};
+use tokio::{
+    io::AsyncReadExt,
+    process::{ChildStderr, ChildStdin, ChildStdout},
+    time::timeout,
+};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use crate::config::Launch;
@@ -88,7 +92,11 @@ impl Child {
         let path = launch.env.get("PATH").map(Into::into).or_else(|| env::var_os("PATH"));
         let program = which::which_in(&launch.command, path, &cwd).ok().with_context(|| {
             let is_a_line = launch.args.is_empty() && launch.command.contains(' ');
-            format!("the command {} was not found{}", launch.command, if is_a_line { ", and holds a space" } else { "" })
+            format!(
+                "the command {} was not found{}",
+                launch.command,
+                if is_a_line { ", and holds a space" } else { "" }
+            )
         })?;
         let mut command = tokio::process::Command::new(program);
         let forwarded = env::var(FORWARDED).unwrap_or_default();
@@ -102,8 +110,15 @@ impl Child {
         command.wrap(process_wrap::tokio::ProcessGroup::leader());
         #[cfg(windows)]
         command.wrap(process_wrap::tokio::JobObject);
-        let mut group = Group(command.spawn().with_context(|| format!("the command {} cannot be run", launch.command))?);
-        let ((output, input), errors) = group.0.stdout().take().zip(group.0.stdin().take()).zip(group.0.stderr().take()).context("it has no pipes")?;
+        let mut group =
+            Group(command.spawn().with_context(|| format!("the command {} cannot be run", launch.command))?);
+        let ((output, input), errors) = group
+            .0
+            .stdout()
+            .take()
+            .zip(group.0.stdin().take())
+            .zip(group.0.stderr().take())
+            .context("it has no pipes")?;
         stderr.0.lock().clear();
         tokio::spawn(stderr.clone().keep(errors));
         let (stop, ended) = (CancellationToken::new(), CancellationToken::new());
@@ -112,7 +127,11 @@ impl Child {
             reaping.await;
             drop(ending);
         });
-        Ok(Self { pipes: AsyncRwTransport::new(output, input).with_max_line_length(MAX_MESSAGE_BYTES), stop: Some(stop.drop_guard()), ended })
+        Ok(Self {
+            pipes: AsyncRwTransport::new(output, input).with_max_line_length(MAX_MESSAGE_BYTES),
+            stop: Some(stop.drop_guard()),
+            ended,
+        })
     }
 }
 

@@ -12,7 +12,8 @@ use rmcp::{
     model::ProtocolVersion,
     service::{ClientInitializeError, ClientLifecycleMode, RunningService, serve_client_with_lifecycle},
     transport::{
-        StreamableHttpClientTransport, Transport as McpTransport, streamable_http_client::StreamableHttpClientTransportConfig,
+        StreamableHttpClientTransport, Transport as McpTransport,
+        streamable_http_client::StreamableHttpClientTransportConfig,
     },
 };
 use serde::{Deserialize, Serialize};
@@ -63,29 +64,48 @@ fn needs_login(error: &anyhow::Error) -> bool {
     ["401", "auth required", "authorization required", "insufficient scope"].iter().any(|sign| text.contains(sign))
 }
 
-async fn open<T: McpTransport<RoleClient> + 'static>(relay: &Relay, transport: T, opening: Opening) -> Result<Connection> {
+async fn open<T: McpTransport<RoleClient> + 'static>(
+    relay: &Relay,
+    transport: T,
+    opening: Opening,
+) -> Result<Connection> {
     let lifecycle = match opening {
-        Opening::Probe => ClientLifecycleMode::Auto { preferred_versions: vec![ProtocolVersion::V_2026_07_28], legacy_version: Some(ProtocolVersion::V_2025_11_25) },
+        Opening::Probe => ClientLifecycleMode::Auto {
+            preferred_versions: vec![ProtocolVersion::V_2026_07_28],
+            legacy_version: Some(ProtocolVersion::V_2025_11_25),
+        },
         Opening::Initialize | Opening::Sse => ClientLifecycleMode::Initialize,
     };
-    serve_client_with_lifecycle(relay.clone(), InOrder(transport, relay.clone()), lifecycle).await.map_err(|mut error| {
-        if let ClientInitializeError::LegacyFallbackFailed { fallback, .. } = error {
-            error = *fallback;
-        }
-        match error {
-            ClientInitializeError::ConnectionClosed(_) => anyhow!("it exited or closed the connection before it answered"),
-            ClientInitializeError::TransportError { error, .. } => anyhow!(cause(&*error.error)),
-            other => anyhow!(other.to_string()),
-        }
-    })
+    serve_client_with_lifecycle(relay.clone(), InOrder(transport, relay.clone()), lifecycle).await.map_err(
+        |mut error| {
+            if let ClientInitializeError::LegacyFallbackFailed { fallback, .. } = error {
+                error = *fallback;
+            }
+            match error {
+                ClientInitializeError::ConnectionClosed(_) => {
+                    anyhow!("it exited or closed the connection before it answered")
+                }
+                ClientInitializeError::TransportError { error, .. } => anyhow!(cause(&*error.error)),
+                other => anyhow!(other.to_string()),
+            }
+        },
+    )
 }
 
 impl Connector {
-    pub async fn connect(&self, server: &Server, relay: &Relay, stderr: &Stderr, last: Option<Opening>) -> Result<(Connection, Opening)> {
+    pub async fn connect(
+        &self,
+        server: &Server,
+        relay: &Relay,
+        stderr: &Stderr,
+        last: Option<Opening>,
+    ) -> Result<(Connection, Opening)> {
         let transport = server.transport.as_ref().map_err(|cause| anyhow!("{cause}"))?;
         let mut openings = match transport {
             Transport::Remote(Remote { kind: RemoteKind::Sse, .. }) => vec![Opening::Sse],
-            Transport::Remote(Remote { kind: RemoteKind::Either, .. }) => vec![Opening::Probe, Opening::Initialize, Opening::Sse],
+            Transport::Remote(Remote { kind: RemoteKind::Either, .. }) => {
+                vec![Opening::Probe, Opening::Initialize, Opening::Sse]
+            }
             _ => vec![Opening::Probe, Opening::Initialize],
         };
         // A server that ignores the probe is given up on only after ten seconds.
@@ -98,10 +118,15 @@ impl Connector {
                 Transport::Remote(remote) => self.open_remote(remote, relay, opening).await,
             };
             match attempt {
-                Ok(connection) if opening == Opening::Probe && !is_modern(&connection) => return Ok((connection, Opening::Initialize)),
+                Ok(connection) if opening == Opening::Probe && !is_modern(&connection) => {
+                    return Ok((connection, Opening::Initialize));
+                }
                 Ok(connection) => return Ok((connection, opening)),
                 Err(error) if matches!(transport, Transport::Remote(_)) && needs_login(&error) => {
-                    return Err(anyhow!("it refused the credentials; check its headers, or run `toolgate login {}`", server.name));
+                    return Err(anyhow!(
+                        "it refused the credentials; check its headers, or run `toolgate login {}`",
+                        server.name
+                    ));
                 }
                 // The plain handshake's failure says most.
                 Err(error) if opening == Opening::Initialize || openings.len() == 1 => failure = error,
@@ -114,14 +139,23 @@ impl Connector {
     async fn open_remote(&self, remote: &Remote, relay: &Relay, opening: Opening) -> Result<Connection> {
         let mut headers = HeaderMap::new();
         for (name, value) in &remote.headers {
-            let mut value = HeaderValue::try_from(value.trim()).ok().with_context(|| format!("the header {name} has an invalid value"))?;
+            let mut value = HeaderValue::try_from(value.trim())
+                .ok()
+                .with_context(|| format!("the header {name} has an invalid value"))?;
             value.set_sensitive(true);
-            headers.insert(HeaderName::try_from(name).ok().with_context(|| format!("\"{name}\" is not a header's name"))?, value);
+            headers.insert(
+                HeaderName::try_from(name).ok().with_context(|| format!("\"{name}\" is not a header's name"))?,
+                value,
+            );
         }
         // Headers hold secrets, so they must not follow a redirect to another host.
         let origin = remote.url.origin();
-        let redirects = redirect::Policy::custom(move |to| if to.url().origin() == origin && to.previous().len() < 5 { to.follow() } else { to.stop() });
-        let client = reqwest::Client::builder().user_agent(concat!("toolgate/", env!("CARGO_PKG_VERSION"))).connect_timeout(Duration::from_secs(20));
+        let redirects = redirect::Policy::custom(move |to| {
+            if to.url().origin() == origin && to.previous().len() < 5 { to.follow() } else { to.stop() }
+        });
+        let client = reqwest::Client::builder()
+            .user_agent(concat!("toolgate/", env!("CARGO_PKG_VERSION")))
+            .connect_timeout(Duration::from_secs(20));
         let http = client.redirect(redirects).build()?;
         let login = match headers.contains_key("authorization") {
             true => None,
@@ -132,7 +166,8 @@ impl Connector {
         }
         let mut config = StreamableHttpClientTransportConfig::with_uri(remote.url.as_str());
         config.custom_headers = headers.iter().map(|(name, value)| (name.clone(), value.clone())).collect();
-        (config.max_sse_event_size, config.max_json_response_size, config.max_concurrent_requests) = (MAX_MESSAGE_BYTES, MAX_MESSAGE_BYTES, 1024);
+        (config.max_sse_event_size, config.max_json_response_size, config.max_concurrent_requests) =
+            (MAX_MESSAGE_BYTES, MAX_MESSAGE_BYTES, 1024);
         // A server that has restarted may have other tools, so it gets a new connection.
         config.reinit_on_expired_session = false;
         match login {

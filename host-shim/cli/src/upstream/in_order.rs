@@ -17,7 +17,10 @@ pub struct InOrder<T>(pub T, pub Relay);
 impl<T: Transport<RoleClient>> Transport<RoleClient> for InOrder<T> {
     type Error = T::Error;
 
-    fn send(&mut self, mut message: TxJsonRpcMessage<RoleClient>) -> impl Future<Output = Result<(), T::Error>> + Send + 'static {
+    fn send(
+        &mut self,
+        mut message: TxJsonRpcMessage<RoleClient>,
+    ) -> impl Future<Output = Result<(), T::Error>> + Send + 'static {
         if let JsonRpcMessage::Request(sent) = &mut message
             && let Some(call) = sent.request.extensions_mut().remove::<Arc<Call>>()
             && let Some(token) = sent.request.get_meta().get_progress_token()
@@ -31,7 +34,10 @@ impl<T: Transport<RoleClient>> Transport<RoleClient> for InOrder<T> {
         loop {
             match self.0.receive().await? {
                 JsonRpcMessage::Notification(sent)
-                    if matches!(sent.notification, ServerNotification::ProgressNotification(_) | ServerNotification::LoggingMessageNotification(_)) =>
+                    if matches!(
+                        sent.notification,
+                        ServerNotification::ProgressNotification(_) | ServerNotification::LoggingMessageNotification(_)
+                    ) =>
                 {
                     let origin = sent.notification.extensions().get().cloned();
                     self.1.notified(sent.notification, origin.as_ref());

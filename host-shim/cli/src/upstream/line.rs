@@ -43,12 +43,23 @@ pub fn unanswerable(why: &str) -> ErrorData {
 impl Line {
     pub fn new(capabilities: Arc<Value>, owner: Option<Arc<str>>) -> (Self, mpsc::UnboundedReceiver<Outbound>) {
         let (outbound, receiver) = mpsc::unbounded_channel();
-        (Self { outbound, capabilities, owner, hands_over: false, cancel: CancellationToken::new(), questions: watch::Sender::new(0) }, receiver)
+        (
+            Self {
+                outbound,
+                capabilities,
+                owner,
+                hands_over: false,
+                cancel: CancellationToken::new(),
+                questions: watch::Sender::new(0),
+            },
+            receiver,
+        )
     }
 
     /// Whether the client takes requests with this method.
     pub fn takes(&self, method: &str) -> bool {
-        [ELICIT, SAMPLE, ROOTS].contains(&method) && method.split('/').next().is_some_and(|name| self.capabilities[name].is_object())
+        [ELICIT, SAMPLE, ROOTS].contains(&method)
+            && method.split('/').next().is_some_and(|name| self.capabilities[name].is_object())
     }
 
     /// Sends a question, and waits for the answer. None if there is none or the call is cancelled.
@@ -76,7 +87,9 @@ impl Line {
         if !self.takes(request["method"].as_str().unwrap_or_default()) {
             return Err(unanswerable("the client does not support this request"));
         }
-        self.exchange(|reply| Outbound::Ask { request, reply }).await.unwrap_or_else(|| Err(unanswerable("the client did not answer")))
+        self.exchange(|reply| Outbound::Ask { request, reply })
+            .await
+            .unwrap_or_else(|| Err(unanswerable("the client did not answer")))
     }
 
     /// Ends once `limit` has passed, not counting time spent waiting for a person.

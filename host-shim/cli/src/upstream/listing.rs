@@ -27,10 +27,15 @@ impl Definition {
     fn new(tool: Value) -> Option<Self> {
         let Value::Object(mut fields) = tool else { return None };
         let mut take = |key: &str| fields.shift_remove(key).unwrap_or_default();
-        let (name, description, schema, annotations) = (take("name"), take("description"), take("inputSchema"), take("annotations"));
+        let (name, description, schema, annotations) =
+            (take("name"), take("description"), take("inputSchema"), take("annotations"));
         Some(Self {
             name: name.as_str().filter(|name| !name.is_empty())?.to_owned(),
-            description: description.as_str().or(fields.get("title").and_then(Value::as_str)).unwrap_or_default().to_owned(),
+            description: description
+                .as_str()
+                .or(fields.get("title").and_then(Value::as_str))
+                .unwrap_or_default()
+                .to_owned(),
             schema: if schema.is_object() { schema } else { json!({"type": "object"}) }.to_string(),
             annotations: annotations.is_object().then(|| annotations.to_string()),
             rest: Value::Object(fields).to_string(),
@@ -41,7 +46,8 @@ impl Definition {
     pub fn listed_as(&self, name: &str) -> Value {
         let parse = |json: &str| serde_json::from_str(json).unwrap_or_else(|_| json!({}));
         let mut tool = parse(&self.rest);
-        (tool["name"], tool["description"], tool["inputSchema"]) = (name.into(), self.description.as_str().into(), parse(&self.schema));
+        (tool["name"], tool["description"], tool["inputSchema"]) =
+            (name.into(), self.description.as_str().into(), parse(&self.schema));
         // Clients refuse the whole list over one schema without it.
         tool["inputSchema"]["type"] = "object".into();
         if let Some(annotations) = &self.annotations {
@@ -72,10 +78,11 @@ pub fn today() -> u64 {
 async fn all_pages(peer: &Peer<RoleClient>, method: &str, field: &str) -> Result<Vec<Value>> {
     let (mut items, mut cursors, mut params) = (Vec::new(), HashSet::new(), json!({}));
     while cursors.len() < MAX_PAGES {
-        let mut page = match peer.send_request(serde_json::from_value(json!({"method": method, "params": params}))?).await {
-            Err(ServiceError::McpError(error)) if error.code == ErrorCode::METHOD_NOT_FOUND => return Ok(items),
-            page => json!(page.with_context(|| format!("{method} failed"))?),
-        };
+        let mut page =
+            match peer.send_request(serde_json::from_value(json!({"method": method, "params": params}))?).await {
+                Err(ServiceError::McpError(error)) if error.code == ErrorCode::METHOD_NOT_FOUND => return Ok(items),
+                page => json!(page.with_context(|| format!("{method} failed"))?),
+            };
         if let Some(Value::Array(more)) = page.get_mut(field) {
             items.append(more);
         }
@@ -93,7 +100,10 @@ impl Listing {
         let capabilities = json!(info.capabilities);
         // Tools matter most: a server that fails or stalls on the rest still has those.
         let extra = async |capability: &str, method, field| match capabilities[capability].is_object() {
-            true => tokio::time::timeout(std::time::Duration::from_secs(3), all_pages(peer, method, field)).await.ok().and_then(Result::ok),
+            true => tokio::time::timeout(std::time::Duration::from_secs(3), all_pages(peer, method, field))
+                .await
+                .ok()
+                .and_then(Result::ok),
             false => None,
         };
         let (tools, prompts, resources, templates) = tokio::join!(
@@ -108,7 +118,11 @@ impl Listing {
             opening,
             protocol: info.protocol_version.to_string(),
             instructions: info.instructions.clone(),
-            tools: tools.into_iter().filter_map(Definition::new).filter(|tool| names.insert(tool.name.clone())).collect(),
+            tools: tools
+                .into_iter()
+                .filter_map(Definition::new)
+                .filter(|tool| names.insert(tool.name.clone()))
+                .collect(),
             prompts: prompts.unwrap_or_default(),
             resources: resources.unwrap_or_default(),
             templates: templates.unwrap_or_default(),

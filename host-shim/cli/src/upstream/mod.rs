@@ -106,11 +106,19 @@ impl Upstream {
         let (mut link, mut has_waited) = (self.link.subscribe(), false);
         loop {
             match &*link.borrow_and_update() {
-                Link::Ready(reached) if !reached.peer.is_transport_closed() && !reached.dead.is_cancelled() => return Ok(reached.clone()),
-                Link::Failed(cause, retry) if has_waited || *retry > Instant::now() + SHORT_WAIT => return Err(cause.clone()),
+                Link::Ready(reached) if !reached.peer.is_transport_closed() && !reached.dead.is_cancelled() => {
+                    return Ok(reached.clone());
+                }
+                Link::Failed(cause, retry) if has_waited || *retry > Instant::now() + SHORT_WAIT => {
+                    return Err(cause.clone());
+                }
                 _ => self.wake(),
             }
-            self.stop.run_until_cancelled(link.changed()).await.ok_or("it was removed from the config")?.map_err(|error| error.to_string())?;
+            self.stop
+                .run_until_cancelled(link.changed())
+                .await
+                .ok_or("it was removed from the config")?
+                .map_err(|error| error.to_string())?;
             has_waited = true;
         }
     }
@@ -118,7 +126,8 @@ impl Upstream {
     /// Connects and lists, within the server's limit.
     pub async fn start(&self, connector: &Connector, relay: &Relay) -> Result<(Connection, Listing)> {
         let starting = async {
-            let (connection, opening) = connector.connect(&self.server, relay, &self.stderr, self.listing().map(|old| old.opening)).await?;
+            let (connection, opening) =
+                connector.connect(&self.server, relay, &self.stderr, self.listing().map(|old| old.opening)).await?;
             let listing = Listing::fetch(&connection, opening).await?;
             // A server that asks for the client's roots takes a moment to adopt them, and a call is waiting.
             if timeout(SHORT_WAIT, relay.asking_roots.write()).await.is_ok_and(|asked| asked.load(Relaxed)) {
@@ -127,7 +136,8 @@ impl Upstream {
             Ok((connection, listing))
         };
         let limit = self.server.startup_timeout;
-        let started = timeout(limit, starting).await.unwrap_or_else(|_| Err(anyhow!("it did not start within {limit:?}")));
+        let started =
+            timeout(limit, starting).await.unwrap_or_else(|_| Err(anyhow!("it did not start within {limit:?}")));
         started.map_err(|error| {
             let causes = [format!("{error:#}")].into_iter().chain(self.server.notes.iter().cloned());
             anyhow!(self.server.secrets.hide(&causes.collect::<Vec<_>>().join("; ")))
@@ -168,7 +178,11 @@ impl Upstream {
                             sleep(FIRST_BACK_OFF).await;
                         }
                     };
-                    self.hold(connection, reached.dead.run_until_cancelled(async { tokio::join!(follow, self.listen(peer, &relay)) })).await;
+                    self.hold(
+                        connection,
+                        reached.dead.run_until_cancelled(async { tokio::join!(follow, self.listen(peer, &relay)) }),
+                    )
+                    .await;
                     None
                 }
                 Err(error) => Some(error.to_string()),
@@ -230,7 +244,11 @@ impl Upstream {
                 tokio::select! { () = relaying => {}, _ = subscriptions.changed() => {} }
             } else {
                 for uri in uris.difference(&known) {
-                    _ = peer.send_request(serde_json::from_value(json!({"method": "resources/subscribe", "params": {"uri": uri}}))?).await;
+                    _ = peer
+                        .send_request(serde_json::from_value(
+                            json!({"method": "resources/subscribe", "params": {"uri": uri}}),
+                        )?)
+                        .await;
                 }
                 known = uris;
                 subscriptions.changed().await?;

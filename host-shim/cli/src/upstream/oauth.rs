@@ -5,7 +5,8 @@ use std::{fs::File, path::PathBuf};
 use anyhow::Result;
 use async_trait::async_trait;
 use rmcp::transport::auth::{
-    AuthClient, AuthError, AuthorizationManager, CredentialRefreshGuard, CredentialStore, OAuthClientConfig, StoredCredentials,
+    AuthClient, AuthError, AuthorizationManager, CredentialRefreshGuard, CredentialStore, OAuthClientConfig,
+    StoredCredentials,
 };
 
 use crate::{config::Remote, home::Home, util};
@@ -53,7 +54,10 @@ impl CredentialStore for LoginFile {
     }
 
     async fn save(&self, credentials: StoredCredentials) -> Result<(), AuthError> {
-        serde_json::to_vec(&credentials).map_err(Into::into).and_then(|bytes| util::write_atomically(&self.0, bytes)).map_err(failed)
+        serde_json::to_vec(&credentials)
+            .map_err(Into::into)
+            .and_then(|bytes| util::write_atomically(&self.0, bytes))
+            .map_err(failed)
     }
 
     /// Another process may just have stored a newer login, so only a new login replaces one.

@@ -12,7 +12,10 @@ use std::{
 use parking_lot::Mutex;
 use rmcp::{
     ErrorData, RoleClient, Service,
-    model::{ClientConfig, ClientResult, CustomResult, Implementation, ProgressToken, RequestId, ServerNotification, ServerRequest},
+    model::{
+        ClientConfig, ClientResult, CustomResult, Implementation, ProgressToken, RequestId, ServerNotification,
+        ServerRequest,
+    },
     service::{InboundStreamOrigin, NotificationContext, RequestContext},
 };
 use serde_json::{Value, json};
@@ -85,7 +88,10 @@ impl Drop for OpenCall<'_> {
 
 impl Calls {
     pub fn open(&self, line: &Line) -> OpenCall<'_> {
-        let (number, call) = (self.count.fetch_add(1, Relaxed), Arc::new(Call { line: line.clone(), sent: Mutex::new(None), progressed: Notify::new() }));
+        let (number, call) = (
+            self.count.fetch_add(1, Relaxed),
+            Arc::new(Call { line: line.clone(), sent: Mutex::new(None), progressed: Notify::new() }),
+        );
         self.open.lock().insert(number, call.clone());
         OpenCall { calls: self, number, call }
     }
@@ -127,7 +133,9 @@ impl Relay {
 
     fn caller(&self, origin: Option<&InboundStreamOrigin>) -> Option<Line> {
         match origin {
-            Some(InboundStreamOrigin::OutboundRequest(id)) => self.calls.find(|(own, _)| own == id).map(|call| call.line.clone()),
+            Some(InboundStreamOrigin::OutboundRequest(id)) => {
+                self.calls.find(|(own, _)| own == id).map(|call| call.line.clone())
+            }
             _ => self.calls.likely_caller().or_else(|| self.client.resident.clone()),
         }
     }
@@ -141,8 +149,12 @@ impl Relay {
                     send(&call.line, PROGRESS, json!(progress.params));
                 }
             }
-            ServerNotification::LoggingMessageNotification(log) => self.caller(origin).iter().for_each(|line| send(line, LOG, json!(log.params))),
-            ServerNotification::ResourceUpdatedNotification(update) => _ = self.client.updates.send((self.server.clone(), update.params.uri)),
+            ServerNotification::LoggingMessageNotification(log) => {
+                self.caller(origin).iter().for_each(|line| send(line, LOG, json!(log.params)))
+            }
+            ServerNotification::ResourceUpdatedNotification(update) => {
+                _ = self.client.updates.send((self.server.clone(), update.params.uri))
+            }
             ServerNotification::ToolListChangedNotification(_)
             | ServerNotification::PromptListChangedNotification(_)
             | ServerNotification::ResourceListChangedNotification(_) => self.changed.notify_one(),
@@ -152,7 +164,11 @@ impl Relay {
 }
 
 impl Service<RoleClient> for Relay {
-    async fn handle_request(&self, request: ServerRequest, context: RequestContext<RoleClient>) -> Result<ClientResult, ErrorData> {
+    async fn handle_request(
+        &self,
+        request: ServerRequest,
+        context: RequestContext<RoleClient>,
+    ) -> Result<ClientResult, ErrorData> {
         let line = match request.method() {
             "ping" => return Ok(ClientResult::empty(())),
             ROOTS => self.client.resident.clone().or_else(|| self.caller(context.extensions.get())),
@@ -164,10 +180,16 @@ impl Service<RoleClient> for Relay {
             _ => None,
         };
         let answer = context.ct.run_until_cancelled(line.ask(json!(request))).await;
-        answer.unwrap_or_else(|| Err(unanswerable("cancelled"))).map(|value| ClientResult::CustomResult(CustomResult(value)))
+        answer
+            .unwrap_or_else(|| Err(unanswerable("cancelled")))
+            .map(|value| ClientResult::CustomResult(CustomResult(value)))
     }
 
-    async fn handle_notification(&self, notification: ServerNotification, context: NotificationContext<RoleClient>) -> Result<(), ErrorData> {
+    async fn handle_notification(
+        &self,
+        notification: ServerNotification,
+        context: NotificationContext<RoleClient>,
+    ) -> Result<(), ErrorData> {
         self.notified(notification, context.extensions.get());
         Ok(())
     }

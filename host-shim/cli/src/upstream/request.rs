@@ -10,7 +10,12 @@ use rmcp::{
 };
 use serde_json::{Map, Value, json};
 
-use super::{Reached, Upstream, connect::{cause, is_modern}, line::Line, relay::Call};
+use super::{
+    Reached, Upstream,
+    connect::{cause, is_modern},
+    line::Line,
+    relay::Call,
+};
 
 const MAX_ROUNDS: usize = 16;
 
@@ -32,9 +37,16 @@ impl Upstream {
     pub async fn request(&self, mut request: ClientRequest, line: &Line) -> Result<ServerResult, Fault> {
         let (open, mut may_resend) = (self.calls.open(line), true);
         for _ in 0..MAX_ROUNDS {
-            let reached = line.cancel.run_until_cancelled(self.ready()).await.ok_or(Fault::Cancelled)?.map_err(Fault::Unreachable)?;
+            let reached = line
+                .cancel
+                .run_until_cancelled(self.ready())
+                .await
+                .ok_or(Fault::Cancelled)?
+                .map_err(Fault::Unreachable)?;
             match self.round(&reached, request.clone(), line, &open.call).await {
-                Ok(ServerResult::InputRequiredResult(wanted)) if !line.hands_over => request = answered(&request, wanted, line).await?,
+                Ok(ServerResult::InputRequiredResult(wanted)) if !line.hands_over => {
+                    request = answered(&request, wanted, line).await?
+                }
                 Err(Fault::Unreachable(_)) if std::mem::take(&mut may_resend) => reached.dead.cancel(),
                 outcome => return outcome,
             }
@@ -42,11 +54,18 @@ impl Upstream {
         Err(Fault::Interrupted(format!("it asked for more input {MAX_ROUNDS} times")))
     }
 
-    async fn round(&self, Reached { peer, .. }: &Reached, mut request: ClientRequest, line: &Line, call: &Arc<Call>) -> Result<ServerResult, Fault> {
+    async fn round(
+        &self,
+        Reached { peer, .. }: &Reached,
+        mut request: ClientRequest,
+        line: &Line,
+        call: &Arc<Call>,
+    ) -> Result<ServerResult, Fault> {
         request.extensions_mut().insert(call.clone());
         let mut options = PeerRequestOptions::no_options();
         if is_modern(peer) {
-            let capabilities = [("io.modelcontextprotocol/clientCapabilities".to_owned(), Value::clone(&line.capabilities))];
+            let capabilities =
+                [("io.modelcontextprotocol/clientCapabilities".to_owned(), Value::clone(&line.capabilities))];
             options.meta = Some(Map::from_iter(capabilities).into());
         }
         let sending = peer.send_cancellable_request(request, options);
@@ -68,14 +87,23 @@ impl Upstream {
     fn fault(&self, error: ServiceError) -> Fault {
         let hide = |text: &str| self.server.secrets.hide(text);
         match error {
-            ServiceError::McpError(error) => Fault::Refused(ErrorData { message: hide(&error.message).into(), ..error }),
+            ServiceError::McpError(error) => {
+                Fault::Refused(ErrorData { message: hide(&error.message).into(), ..error })
+            }
             ServiceError::TransportClosed => Fault::Interrupted("it exited or closed the connection".to_owned()),
-            ServiceError::ResponseTooLarge { max_line_length } => Fault::Interrupted(format!("its answer is over {} MB", max_line_length >> 20)),
+            ServiceError::ResponseTooLarge { max_line_length } => {
+                Fault::Interrupted(format!("its answer is over {} MB", max_line_length >> 20))
+            }
             ServiceError::TransportSend(error) => {
                 let never_arrived = match error.error.downcast_ref::<StreamableHttpError<reqwest::Error>>() {
                     Some(StreamableHttpError::Client(error)) => error.is_connect(),
-                    Some(error) => matches!(error, StreamableHttpError::SessionExpired | StreamableHttpError::AuthRequired(_)),
-                    None => error.error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe),
+                    Some(error) => {
+                        matches!(error, StreamableHttpError::SessionExpired | StreamableHttpError::AuthRequired(_))
+                    }
+                    None => error
+                        .error
+                        .downcast_ref::<io::Error>()
+                        .is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe),
                 };
                 let cause = hide(&cause(&*error.error));
                 if never_arrived { Fault::Unreachable(cause) } else { Fault::Interrupted(cause) }
@@ -90,7 +118,11 @@ async fn answered(request: &ClientRequest, wanted: InputRequiredResult, line: &L
     let mut responses = Map::new();
     for (key, question) in wanted.input_requests.into_iter().flatten() {
         let answer = line.ask(json!(question)).await;
-        responses.insert(key, answer.map_err(|error| if line.cancel.is_cancelled() { Fault::Cancelled } else { Fault::Refused(error) })?);
+        responses.insert(
+            key,
+            answer
+                .map_err(|error| if line.cancel.is_cancelled() { Fault::Cancelled } else { Fault::Refused(error) })?,
+        );
     }
     let mut again = json!(request);
     if let Some(params) = again["params"].as_object_mut() {

@@ -36,7 +36,12 @@ pub struct SseTransport {
 }
 
 impl SseTransport {
-    pub async fn connect(client: Client, url: &Url, headers: HeaderMap, login: Option<AuthClient<Client>>) -> Result<Self> {
+    pub async fn connect(
+        client: Client,
+        url: &Url,
+        headers: HeaderMap,
+        login: Option<AuthClient<Client>>,
+    ) -> Result<Self> {
         let http = Http { client, headers, login };
         let response = http.send(http.client.get(url.clone()).header("Accept", "text/event-stream")).await?;
         let mut events = SseStream::from_bytes_stream(response.bytes_stream()).boxed();
@@ -44,7 +49,10 @@ impl SseTransport {
             let event = events.next().await.context("the event stream ended before it named an endpoint")??;
             if event.event.as_deref() == Some("endpoint") {
                 let endpoint = url.join(event.data.unwrap_or_default().trim())?;
-                ensure!(endpoint.origin() == url.origin(), "it names an endpoint on another host, which must not get its credentials");
+                ensure!(
+                    endpoint.origin() == url.origin(),
+                    "it names an endpoint on another host, which must not get its credentials"
+                );
                 return Ok(Self { http: Arc::new(http), endpoint, events });
             }
         }
