@@ -1,8 +1,8 @@
 import { InvalidComponent, Refusal, Trap } from "./errors.ts";
 import type { Failure, Interfaces } from "./wit.ts";
 
-/** Versions of the WIT package that differ only in the last number are compatible. */
-const INTERFACE_NAME = /^toolgate:gateway\/([a-z-]+)@0\.1\.\d+$/;
+/** Versions of the WIT package with the same major number are compatible. */
+const INTERFACE_NAME = /^toolgate:gateway\/([a-z-]+)@1\.\d+\.\d+$/;
 
 /** What jco generates. */
 export interface Bindings {
