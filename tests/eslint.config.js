@@ -1,4 +1,9 @@
 import js from "@eslint/js";
 import globals from "globals";
 
-export default [js.configs.recommended, { languageOptions: { globals: globals.node } }];
+// scripts/lint runs this from the top of the checkout.
+export default [
+  js.configs.recommended,
+  { ignores: ["guest/**"], languageOptions: { globals: globals.node } },
+  { files: ["guest/**/*.js"], languageOptions: { sourceType: "script", globals: { atob: "readonly", btoa: "readonly" } } },
+];

@@ -4,26 +4,27 @@ import os from "node:os";
 import path from "node:path";
 import { parseArgs } from "node:util";
 import { BIN, ROOT, scratch } from "../e2e/support/scratch.js";
+import { guard } from "./parts/guard.js";
 import { http } from "./parts/http.js";
 import { memory } from "./parts/memory.js";
 import { programs } from "./parts/programs.js";
 import { quality, qualityWithModel } from "./parts/quality.js";
 import { relay } from "./parts/relay.js";
+import { scale } from "./parts/scale.js";
 import { search } from "./parts/search.js";
 import { sessions } from "./parts/sessions.js";
 import { soak } from "./parts/soak.js";
 import { start } from "./parts/start.js";
 import { openData } from "./support/data.js";
 
-const USUAL = { quality, "quality-model": qualityWithModel, search, relay, start, memory, programs, sessions, http };
+const USUAL = { quality, "quality-model": qualityWithModel, search, scale, guard, relay, start, memory, programs, sessions, http };
 const PARTS = { ...USUAL, soak };
-const USAGE = `usage: node tests/bench/run.js [--data DIR] [--quick] [PART...]
+const USAGE = `usage: scripts/bench [--data DIR] [--quick] [PART...]
 
   PART        ${Object.keys(USUAL).join(", ")} (the default: all of these), soak
   --data DIR  holds retrieval/ and peers/ [default: ../shared, beside the checkout]
   --quick     only checks that each part works
 
-TOOLGATE_BIN names the binary, and TOOLGATE_MEASURE the example that times an index build.
 The peers and the model are downloaded once, into target/bench. Memory figures need Linux.`;
 
 /** Whatever a part starts is stopped when it ends. */

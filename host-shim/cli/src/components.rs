@@ -5,7 +5,6 @@ use std::{
     io::Write,
     path::PathBuf,
     process::{Command, Stdio},
-    time::SystemTime,
 };
 
 use anyhow::{Context, Result, ensure};
@@ -13,7 +12,10 @@ use parking_lot::Mutex;
 use toolgate_components::{GATEWAY, SCRIPT};
 use toolgate_runtime::{Component, Engine};
 
-use crate::{home::Home, util};
+use crate::{
+    home::Home,
+    util::{self, Stamp},
+};
 
 #[derive(Clone, Default)]
 pub struct Choice {
@@ -30,7 +32,8 @@ impl Choice {
 pub struct Components {
     engine: Engine,
     pub choice: Choice,
-    stamp: Mutex<Option<(SystemTime, u64)>>,
+    /// Of the file when it was first loaded.
+    pub stamp: Stamp,
     gateway: Mutex<Component>,
     script: Mutex<Option<Component>>,
 }
@@ -71,17 +74,17 @@ impl Components {
     pub fn load(home: &Home, choice: Choice) -> Result<Self> {
         let (engine, stamp) = (engine(home)?, choice.file.as_deref().and_then(util::stamp));
         let gateway = Mutex::new(load_gateway(&engine, &choice)?);
-        Ok(Self { engine, choice, stamp: Mutex::new(stamp), gateway, script: Mutex::new(None) })
+        Ok(Self { engine, choice, stamp, gateway, script: Mutex::new(None) })
     }
 
     pub fn gateway(&self) -> Component {
         self.gateway.lock().clone()
     }
 
-    /// If the file has changed, offers the new component to `adopt`, and keeps it if that succeeds.
-    pub fn follow_file(&self, adopt: impl FnOnce(&Component) -> Result<()>) -> Result<()> {
+    /// If the file has changed since `seen`, offers the new component to `adopt`, and keeps it if that succeeds.
+    pub fn follow_file(&self, seen: &mut Stamp, adopt: impl FnOnce(&Component) -> Result<()>) -> Result<()> {
         let stamp = self.choice.file.as_deref().and_then(util::stamp);
-        if std::mem::replace(&mut *self.stamp.lock(), stamp) != stamp {
+        if std::mem::replace(seen, stamp) != stamp {
             let component = load_gateway(&self.engine, &self.choice)?;
             adopt(&component).with_context(|| self.choice.name())?;
             *self.gateway.lock() = component;

@@ -53,12 +53,11 @@ fn run(cli: Cli) -> Result<ExitCode> {
     let _ = rustls::crypto::ring::default_provider().install_default();
 
     // With one client, handing a message to another thread costs more than handling it.
-    let mut builder = match cli.command {
-        Command::Serve(Serve { http: Some(_), .. }) => Builder::new_multi_thread(),
-        _ => Builder::new_current_thread(),
-    };
+    let is_shared = matches!(cli.command, Command::Serve(Serve { http: Some(_), .. }));
+    let mut builder = if is_shared { Builder::new_multi_thread() } else { Builder::new_current_thread() };
     let runtime = builder.enable_all().thread_stack_size(8 << 20).build()?;
     let result = runtime.block_on(commands::run(cli));
-    runtime.shutdown_background();
+    // Other threads need a moment to drop their tasks, which kills the servers that those still hold.
+    runtime.shutdown_timeout(std::time::Duration::from_millis(if is_shared { 500 } else { 0 }));
     result
 }

@@ -2,7 +2,6 @@
 
 use std::{
     collections::HashMap,
-    path::PathBuf,
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -25,7 +24,7 @@ use toolgate_runtime::{Gateway, wit::Approval};
 
 use crate::{
     base::Base,
-    config::{Config, Origin},
+    config::Config,
     http::{Refusal, bearer},
     hub::{
         Caller, Hub,
@@ -33,7 +32,7 @@ use crate::{
         tenant::Session,
     },
     store::{self, APPROVALS},
-    stored_session::{StoredSession, bare_gateway},
+    stored_session::{Place, StoredSession, bare_gateway},
     upstream::line::Line,
     util,
 };
@@ -56,7 +55,7 @@ const HEADERS: [(&str, &str); 4] = [
 ];
 
 type Admits = Box<dyn Fn(&str) -> bool + Send + Sync>;
-type Hubs = HashMap<(Origin, Option<PathBuf>), (Arc<Hub>, Instant)>;
+type Hubs = HashMap<Place, (Arc<Hub>, Instant)>;
 type Shared = State<Arc<Panel>>;
 
 pub struct Panel {
@@ -148,14 +147,16 @@ impl Panel {
     /// It blocks.
     fn open(&self, name: &str, language: &Value) -> Result<(Arc<Hub>, Arc<Session>)> {
         let stored = StoredSession::select(&self.bare, json!({"name": name, "language": language}))?;
-        let key = (stored.origin().unwrap_or_else(|| self.config.origin.clone()), stored.workspace());
+        let key = stored
+            .place(&self.base.state)?
+            .unwrap_or_else(|| Place { origin: self.config.origin.clone(), workspace: None });
         let mut hubs = self.hubs.lock();
         let hub = match hubs.remove(&key) {
             Some((hub, _)) => hub,
             None => {
                 let hub = Hub::new(
                     self.base.clone(),
-                    Config::load_if_present(key.0.clone(), key.1.clone())?,
+                    Config::load_if_present(key.origin.clone(), key.workspace.clone())?,
                     store::Reach::All,
                 )?;
                 hub.look();
@@ -195,6 +196,7 @@ impl Panel {
             .state
             .list::<Pending>(APPROVALS)?
             .into_iter()
+            .flatten()
             .filter(|(id, pending)| pending.answer.is_none() && !store::has_expired(id));
         let shown = open.map(|(id, Pending { session, at, question, .. })| {
             let choices: Vec<_> =

@@ -3,18 +3,19 @@
 use std::{path::PathBuf, sync::Arc};
 
 use anyhow::{Context, Result};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use toolgate_runtime::{Gateway, wit::Event};
 
 use crate::{
     base::Base,
     config::{Config, Origin},
-    http::tokens::Token,
     hub::{
         Hub,
         tenant::{Identity, Session},
     },
+    store::tokens::Token,
+    store::{PLACES, State},
     util,
 };
 
@@ -25,7 +26,14 @@ struct Seen {
     workspace: Option<String>,
     scope: Option<String>,
     features: Vec<String>,
-    origin: Option<String>,
+}
+
+/// Where a scope was last served.
+#[derive(Clone, Deserialize, Eq, Hash, PartialEq, Serialize)]
+pub struct Place {
+    #[serde(flatten)]
+    pub origin: Origin,
+    pub workspace: Option<PathBuf>,
 }
 
 /// Its scope if it has one, then itself.
@@ -48,20 +56,17 @@ impl StoredSession {
         Ok(serde_json::from_str(&gateway.request(None, &choice.to_string(), util::now())?.data)?)
     }
 
-    pub fn origin(&self) -> Option<Origin> {
-        serde_json::from_str(self.lineage.first()?.origin.as_ref()?).ok()
-    }
-
-    pub fn workspace(&self) -> Option<PathBuf> {
-        self.lineage.first()?.workspace.as_ref().map(PathBuf::from)
+    /// It blocks.
+    pub fn place(&self, state: &State) -> Result<Option<Place>> {
+        self.lineage.first().map_or(Ok(None), |scope| state.get(&format!("{PLACES}{}", scope.id)))
     }
 
     /// Opening it does not count as use. It blocks.
     pub fn open(&self, hub: &Hub) -> Result<Arc<Session>> {
         let mut last = None;
-        for Seen { id, client, workspace, scope, features, .. } in &self.lineage {
+        for Seen { id, client, workspace, scope, features } in &self.lineage {
             let token = Token::of_session(&hub.base.state, id)?;
-            let fresh = Identity::new(id.clone(), client.clone(), hub.config().origin.clone(), token.as_ref());
+            let fresh = Identity::new(id.clone(), client.clone(), token.as_ref());
             let identity = Identity {
                 workspace: workspace.clone(),
                 scope: scope.clone(),

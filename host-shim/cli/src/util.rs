@@ -83,7 +83,9 @@ pub fn write_atomically(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
 }
 
 /// What shows that a file has changed.
-pub fn stamp(path: &Path) -> Option<(std::time::SystemTime, u64)> {
+pub type Stamp = Option<(std::time::SystemTime, u64)>;
+
+pub fn stamp(path: &Path) -> Stamp {
     fs::metadata(path).ok().and_then(|metadata| Some((metadata.modified().ok()?, metadata.len())))
 }
 

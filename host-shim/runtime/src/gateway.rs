@@ -6,8 +6,8 @@ use crate::{
     Component, Error, Limits, Store,
     instance::Exports,
     lanes::Lanes,
+    paths::resolve_path,
     records::Records,
-    resolve_path,
     wit::{
         Call, Embedding, Event, FindCall, Found, Invocation, Plan, Problem, Ranking, Reply, Report, ResolvedPath, Run,
         Toolset, Verdict,

@@ -23,9 +23,9 @@ const MAX_SET_ASIDE: usize = 4;
 pub struct Limits {
     /// For each of the two instances. Default: 2 GiB.
     pub memory_bytes: usize,
-    /// For a verdict, an assembly or a slice of events. Default: 5 s.
+    /// For a verdict or a slice of events. Default: 5 s.
     pub guard_deadline: Duration,
-    /// For a search or a request. Default: 30 s.
+    /// For a search, an assembly or a request. Default: 30 s.
     pub work_deadline: Duration,
 }
 

@@ -21,6 +21,5 @@ pub use engine::{Component, Engine};
 pub use error::Error;
 pub use gateway::Gateway;
 pub use lanes::Limits;
-pub use paths::resolve_path;
 pub use script::Script;
 pub use store::{MemoryStore, Store, StoreError};

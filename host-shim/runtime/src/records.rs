@@ -80,9 +80,9 @@ impl Records {
     /// Stops following what only these sessions needed.
     pub fn release(&self, lanes: &Lanes, sessions: Vec<String>) -> Result<(), Error> {
         let mut watched = self.watched.lock();
-        let sessions: Vec<_> = sessions.into_iter().map(Some).collect();
+        let sessions: HashSet<_> = sessions.into_iter().map(Some).collect();
         let unneeded = watched.keys.extract_if(|_, users| {
-            sessions.iter().for_each(|session| _ = users.remove(session));
+            users.retain(|user| !sessions.contains(user));
             users.is_empty()
         });
         lanes.apply(unneeded.map(|(key, _)| Event::RecordDropped(key)).collect()).map(drop)

@@ -7,12 +7,13 @@ use wasmtime::UpdateDeadline;
 use crate::{
     Component, Error,
     instance::{Bounds, Exports, Instance},
-    wit::{Fault, Plan, Step, exports::engine},
+    wit::{Fault, Plan, Program, Step, exports::engine},
 };
 
 /// A program between steps. The host carries out each step's requests and enforces `timeout-ms`.
 pub struct Script {
     instance: Instance,
+    program: Program,
     cpu_left: Duration,
 }
 
@@ -38,12 +39,13 @@ impl Script {
                 None => Ok(UpdateDeadline::Continue(1)),
             }
         });
-        Ok(Self { instance, cpu_left: Duration::from_millis(plan.cpu_ms.into()) })
+        Ok(Self { instance, program: plan.program.clone(), cpu_left: Duration::from_millis(plan.cpu_ms.into()) })
     }
 
     /// `engine.start`. A trap or a limit becomes the step's outcome.
-    pub fn start(&mut self, plan: &Plan, now: u64, seed: u64) -> Step {
-        self.step(|engine, store| engine.call_start(store, &plan.program, now, seed))
+    pub fn start(&mut self, now: u64, seed: u64) -> Step {
+        let program = self.program.clone();
+        self.step(|engine, store| engine.call_start(store, &program, now, seed))
     }
 
     /// `engine.resume`. A trap or a limit becomes the step's outcome.

@@ -1,6 +1,5 @@
 // The speed of a query and of an index build on livemcp-xl, beside MiniSearch.
-import { execFileSync } from "node:child_process";
-import { rank } from "../support/commands.js";
+import { measure, rank } from "../support/commands.js";
 import { asLines } from "../support/data.js";
 import { minisearchPeer } from "../support/peers.js";
 import { atLeast, duration, table } from "../support/report.js";
@@ -11,7 +10,6 @@ const WARM_UP = 20;
 const [ENGLISH, CHINESE] = [{ query: "read a file" }, { query: "查询明天的天气" }];
 /** The peer loads its dictionary before it times anything, and this has toolgate do the same. */
 const OPENING = [ENGLISH, CHINESE, CHINESE];
-const MEASURE = process.env.TOOLGATE_MEASURE;
 
 async function timeQueries(box, toolsFile, queries) {
   const queriesFile = box.write("timed.jsonl", asLines([...OPENING, ...queries.slice(0, WARM_UP), ...queries]));
@@ -29,7 +27,7 @@ export async function search({ data, quick, scratch }) {
     ours: () => timeQueries(box, suite.toolsFile, suite.queries),
     onEnglish: () => timeQueries(box, english, []),
     peer: () => minisearch(suite),
-    builds: () => MEASURE && JSON.parse(execFileSync(MEASURE, ["build", suite.toolsFile], { encoding: "utf8" })),
+    builds: () => measure("build", suite.toolsFile),
   });
 
   const row = (name, own, theirs, target) => [name, duration(own), duration(theirs), ...atLeast(theirs / own, target)];
@@ -39,7 +37,7 @@ export async function search({ data, quick, scratch }) {
     [
       row("query, p50", medianOf(ours, "p50"), medianOf(peer, "p50_us") / 1000, 30),
       row("query, p99", medianOf(ours, "p99"), medianOf(peer, "p99_us") / 1000, 100),
-      MEASURE ? row("index build", medianOf(builds, "buildMs"), peerBuild, 3) : ["index build", "TOOLGATE_MEASURE is not set", duration(peerBuild)],
+      row("index build", medianOf(builds, "buildMs"), peerBuild, 3),
       ["first Chinese query, once", duration(medianOf(ours, "firstChinese")), peerDictionary],
       ["the same on an English catalog", duration(medianOf(onEnglish, "firstChinese")), peerDictionary],
     ],

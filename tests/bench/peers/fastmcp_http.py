@@ -2,6 +2,7 @@
 
 usage: python fastmcp_http.py fastmcp_proxy.py SERVERS.json
 """
+
 import runpy
 import socket
 import sys
@@ -16,7 +17,9 @@ def serve(gateway, **_stdio_options):
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     print(f"http://127.0.0.1:{listener.getsockname()[1]}/mcp", flush=True)
     app = gateway.http_app(path="/mcp", json_response=True)
-    uvicorn.Server(uvicorn.Config(app, log_level="warning", timeout_keep_alive=600)).run(sockets=[listener])
+    uvicorn.Server(
+        uvicorn.Config(app, log_level="warning", timeout_keep_alive=600)
+    ).run(sockets=[listener])
 
 
 FastMCP.run = serve

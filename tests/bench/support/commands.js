@@ -1,4 +1,7 @@
 // The binary's commands that run to an end.
+import { execFileSync } from "node:child_process";
+import path from "node:path";
+import { BIN } from "../../e2e/support/scratch.js";
 import { parseLines } from "./data.js";
 
 /** Its standard output. It throws if the command fails. */
@@ -15,3 +18,6 @@ export async function rank(box, { toolsFile, queriesFile }, options) {
   if (code !== 0 || stderr.includes("without the model")) throw new Error(`toolgate could not search ${toolsFile}: ${stderr}`);
   return parseLines(stdout);
 }
+
+/** The figures of host-shim/cli/examples/measure.rs, which is built beside the binary. */
+export const measure = (...args) => JSON.parse(execFileSync(path.join(BIN, "../examples/measure"), args.map(String), { encoding: "utf8" }));

@@ -20,7 +20,6 @@ use crate::{
 pub struct Open {
     /// The tools in the last request of the session's log.
     logged_tools: Option<BTreeSet<String>>,
-    origin: Option<String>,
     purpose: Purpose,
 }
 
@@ -64,7 +63,6 @@ pub fn open(tx: &mut Transaction, state: &State, id: &str, request: &Open) -> St
                 workspace: lineage.iter().find_map(|session| session.info.workspace.clone()),
                 scope: if let Lineage::Conversation(scope) = &info.lineage { Some(scope.clone()) } else { None },
                 features: info.features.clone(),
-                origin: request.origin.clone(),
                 last_used: tx.now,
             };
             tx.write(&seen_key, &seen)?;

@@ -28,6 +28,8 @@ enum Kind {
     Unreachable,
     Interrupted,
     TimedOut,
+    Cancelled,
+    MediaLeftOut,
     Excerpt,
     Expired,
     FilterUnavailable,
@@ -61,6 +63,10 @@ pub fn word(language: Language, Phrase { kind, source, cause, seconds, end, tota
             "The server {source} did not answer within {seconds} s, so the call was cancelled. It may have run; check its effect before you retry.",
             "服务器 {source} 在 {seconds} 秒内没有响应，调用已取消。它可能已经执行；重试前请先确认其效果。",
         ),
+        Kind::Cancelled => say!(language, "Cancelled.", "已取消。"),
+        Kind::MediaLeftOut => {
+            say!(language, "[Images and recordings left out: {total}]", "[未附上的图片和录音：{total}]")
+        }
         Kind::Excerpt => say!(
             language,
             "[Cut at byte {end} of {total}. To read on, use call_tool with {next}. A call_tools program gets results whole.]",

@@ -100,6 +100,13 @@ fn question(view: &View<'_>, tool: &Tool, call: &Call, binding: String) -> Quest
         Some(json!({"op": "approve", "tool": name, "digest": tool.digest(), "always": always}).to_string())
     };
     let choice = |id: &str, label, request| Choice { id: id.to_owned(), label, request };
+    let mut choices = vec![
+        choice("once", say!(language, "This call only", "仅此一次"), None),
+        choice("session", say!(language, "This tool, for this session", "本会话内允许此工具"), widen(false)),
+    ];
+    if !view.has("limited") {
+        choices.push(choice("always", say!(language, "This tool, always", "始终允许此工具"), widen(true)));
+    }
     Question {
         binding,
         message: say!(
@@ -107,11 +114,7 @@ fn question(view: &View<'_>, tool: &Tool, call: &Call, binding: String) -> Quest
             "Allow {name} with these arguments?\n{arguments}",
             "允许用以下参数调用 {name} 吗？\n{arguments}"
         ),
-        choices: vec![
-            choice("once", say!(language, "This call only", "仅此一次"), None),
-            choice("session", say!(language, "This tool, for this session", "本会话内允许此工具"), widen(false)),
-            choice("always", say!(language, "This tool, always", "始终允许此工具"), widen(true)),
-        ],
+        choices,
     }
 }
 

@@ -106,8 +106,13 @@ impl<'a> View<'a> {
         !self.scope.switches.gateway_off
     }
 
+    /// Whether the session or an ancestor has this feature.
+    pub fn has(&self, feature: &str) -> bool {
+        self.lineage.iter().any(|session| session.has(feature))
+    }
+
     pub fn guest_forced(&self) -> bool {
-        self.lineage.iter().any(|session| session.has("guest"))
+        self.has("guest")
     }
 
     pub fn guest(&self) -> bool {

@@ -167,8 +167,6 @@ pub struct Seen {
     /// Set for a conversation.
     pub scope: Option<String>,
     pub features: Vec<String>,
-    /// The host's own note, such as which config the session uses.
-    pub origin: Option<String>,
     pub last_used: u64,
 }
 

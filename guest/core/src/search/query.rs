@@ -17,11 +17,11 @@ const SYNONYM: f32 = 0.5;
 const RELATIVE: f32 = 0.4;
 const CORRECTION: f32 = 0.5;
 const JOINED: f32 = 0.5;
-const HALF: f32 = 0.6;
+const HALF: f32 = 0.4;
 /// A word that is near in meaning counts up to this much, and nothing at [`MIN_NEARNESS`].
 const NEIGHBOUR: f32 = 0.8;
 const MIN_NEARNESS: f32 = 0.3;
-const MAX_NEIGHBOURS: f32 = 4.0;
+const MAX_NEIGHBOURS: usize = 4;
 /// A word that is rare among tools but common in talk says little. Each step on the Zipf scale beyond
 /// [`EVERYDAY_ZIPF`] costs it this share.
 const EVERYDAY: f32 = 0.2;
@@ -34,11 +34,9 @@ const GLOSS: f32 = 0.6;
 const GLOSS_DECAY: f32 = 0.9;
 const SPELLED_GLOSS: f32 = 0.2;
 /// Numbers, and the words inside paths, addresses and quotes, are mostly arguments and not the task.
-const LITERAL: f32 = 0.5;
-/// A stand-in counts as at most this much rarer than the word that it stands for.
-const RARITY_SLACK: f32 = 1.0;
+const LITERAL: f32 = 0.25;
 /// Longer clauses describe one task, and are not steps.
-const MAX_STEP_BYTES: f32 = 20.0;
+const MAX_STEP_BYTES: usize = 20;
 /// Among more words than this, an unknown one is a name and not a slip.
 const MAX_WORDS_CORRECTED: usize = 12;
 
@@ -110,7 +108,7 @@ fn has_steps(text: &str) -> bool {
     let joints = text.matches([',', ';', '、', '并']).count()
         + text.matches("然后").count()
         + text.split(' ').filter(|word| starts_step(word)).count();
-    joints > 0 && text.len() <= (joints + 1) * MAX_STEP_BYTES as usize
+    joints > 0 && text.len() <= (joints + 1) * MAX_STEP_BYTES
 }
 
 pub struct Reader<'a> {
@@ -126,7 +124,7 @@ impl Reader<'_> {
         let mut previous: Option<&str> = None;
         let (mut han_characters, mut words) = (0, 0);
         for chunk in text.split_whitespace() {
-            let count = if is_literal(chunk) { LITERAL * LITERAL } else { 1.0 };
+            let count = if is_literal(chunk) { LITERAL } else { 1.0 };
             for piece in analysis::pieces(chunk) {
                 match piece {
                     Piece::Han(run) => {
@@ -140,14 +138,11 @@ impl Reader<'_> {
                             let joined =
                                 previous.replace(word).filter(|_| stem.is_some()).map(|first| [first, word].concat());
                             words += usize::from(stem.is_some());
-                            for half in stem
-                                .iter()
-                                .filter(|stem| self.known(stem).is_none())
-                                .filter_map(|_| self.halves(word))
+                            let halves = stem.as_ref().and_then(|stem| self.halves(word, stem));
+                            halves
+                                .into_iter()
                                 .flatten()
-                            {
-                                mentions.add(Mention::Stem(half), count * HALF * HALF);
-                            }
+                                .for_each(|half| mentions.add(Mention::Stem(half), count * HALF));
                             stem.into_iter().for_each(|stem| mentions.add(Mention::Stem(stem), count));
                             joined.into_iter().for_each(|joined| mentions.add(Mention::Joined(joined), count));
                         }
@@ -177,12 +172,12 @@ impl Reader<'_> {
     }
 
     /// `readfile` is read and file, unless it is an ordinary word.
-    fn halves(&self, word: &str) -> Option<[String; 2]> {
+    fn halves(&self, word: &str, stem: &str) -> Option<[String; 2]> {
+        if !word.is_ascii() || self.known(stem).is_some() || english::usage(stem).0 > 0.0 {
+            return None;
+        }
         let known = |half: &str| analysis::stem(half).filter(|stem| self.known(stem).is_some());
-        let halves = (3..word.len().saturating_sub(2))
-            .filter(|_| word.is_ascii())
-            .find_map(|at| Some([known(&word[..at])?, known(&word[at..])?]))?;
-        (english::usage(&analysis::stem(word)?).0 == 0.0).then_some(halves)
+        (3..word.len().saturating_sub(2)).find_map(|at| Some([known(&word[..at])?, known(&word[at..])?]))
     }
 
     fn is_live(&self, term: &TermId) -> bool {
@@ -250,7 +245,8 @@ impl Reader<'_> {
         let (vocabulary, live) = (&self.postings.vocabulary, |term: &TermId| self.is_live(term));
         let mut concept = self.weighed(self.known(stem), 1.0);
         let exact = concept.first().map(|(_, rarity)| *rarity);
-        let ceiling = exact.map_or(f32::MAX, |rarity| rarity * RARITY_SLACK);
+        // A stand-in counts as no rarer than the word that it stands for.
+        let ceiling = exact.unwrap_or(f32::MAX);
         let mut add = |terms: Vec<TermId>, weight: f32| {
             concept.extend(terms.into_iter().map(|term| (term, weight * self.rarity(term).min(ceiling))));
         };
@@ -263,7 +259,7 @@ impl Reader<'_> {
         let neighbours = neighbours
             .filter(|(_, nearness)| *nearness > MIN_NEARNESS)
             .filter_map(|(stem, nearness)| Some((self.known(stem)?, nearness)));
-        for (term, nearness) in neighbours.take(MAX_NEIGHBOURS as usize) {
+        for (term, nearness) in neighbours.take(MAX_NEIGHBOURS) {
             if concept.iter().all(|(present, _)| *present != term) {
                 concept.push((
                     term,

@@ -33,7 +33,7 @@ use crate::{
 pub struct Context {
     pub home: Home,
     pub origin: Origin,
-    common: Common,
+    pub common: Common,
 }
 
 /// A client with no project starts its servers at the root, which is no one's workspace.

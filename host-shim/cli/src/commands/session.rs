@@ -40,11 +40,10 @@ impl Context {
 
     /// With the config that the session last used, unless another is named.
     pub(super) fn reopen(&self, base: Arc<Base>, stored: &StoredSession) -> Result<Opened> {
-        let origin = stored
-            .origin()
-            .filter(|origin| self.common.config.as_ref().is_none_or(|_| origin.config == self.origin.config));
-        let hub =
-            started(base, Config::load_if_present(origin.unwrap_or_else(|| self.origin.clone()), stored.workspace())?)?;
+        let (origin, workspace) =
+            stored.place(&base.state)?.map_or((None, None), |place| (Some(place.origin), place.workspace));
+        let origin = origin.filter(|origin| self.common.config.is_none() || origin.config == self.origin.config);
+        let hub = started(base, Config::load_if_present(origin.unwrap_or_else(|| self.origin.clone()), workspace)?)?;
         Ok(Opened { session: stored.open(&hub)?, hub })
     }
 
@@ -55,9 +54,9 @@ impl Context {
             workspace: current_folder().map(|folder| folder.display().to_string()),
             features: vec!["programs".to_owned()],
             purpose: if name.is_some() { "inspect" } else { "scratch" },
-            ..Identity::new(name.unwrap_or("command line").to_owned(), "toolgate".to_owned(), self.origin.clone(), None)
+            ..Identity::new(name.unwrap_or("command line").to_owned(), "toolgate".to_owned(), None)
         };
-        Ok(Opened { session: hub.main.open(identity, usize::MAX)?, hub })
+        Ok(Opened { session: hub.open(&hub.main, identity)?, hub })
     }
 
     /// For `search` and `call`.

@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 use toolgate_runtime::wit::{Selector, Stored};
 
 use crate::{
-    http::tokens::TOKENS,
-    store::{HOST_PREFIX, State},
+    store::tokens::TOKENS,
+    store::{HOST_PREFIX, PLACES, State},
     util,
 };
 
@@ -26,10 +26,10 @@ struct Export {
 
 pub fn export(state: &State, file: Option<&Path>) -> Result<()> {
     // The host's other records are caches, or last only minutes.
-    let lasting = state
-        .read(Selector::Prefix(String::new()))?
-        .into_iter()
-        .filter(|stored| !stored.key.starts_with(HOST_PREFIX) || stored.key.starts_with(TOKENS));
+    let is_lasting =
+        |key: &String| !key.starts_with(HOST_PREFIX) || [TOKENS, PLACES].iter().any(|kept| key.starts_with(kept));
+    let keys: Vec<_> = state.changes(&mut 0)?.into_iter().filter(is_lasting).map(Selector::Key).collect();
+    let lasting = state.read(&keys)?.into_iter();
     let records = lasting.filter_map(|stored| Some((stored.key, hex::encode(stored.value?)))).collect();
     let text = serde_json::to_string_pretty(&Export { toolgate_state: VERSION, records })?;
     match file {
@@ -43,12 +43,10 @@ pub fn import(state: &State, file: &Path, may_replace: bool) -> Result<()> {
     let Export { toolgate_state, records } =
         serde_json::from_str(&util::read_text(file)?).with_context(|| format!("{name} is not an export"))?;
     ensure!(toolgate_state == VERSION, "{name} has format {toolgate_state}, from a newer toolgate");
+    let keys: Vec<_> = records.keys().cloned().map(Selector::Key).collect();
     loop {
-        let present: HashMap<_, _> = state
-            .read(Selector::Prefix(String::new()))?
-            .into_iter()
-            .map(|stored| (stored.key.clone(), stored))
-            .collect();
+        let present: HashMap<_, _> =
+            state.read(&keys)?.into_iter().map(|stored| (stored.key.clone(), stored)).collect();
         let mut writes = Vec::new();
         for (key, value) in &records {
             let (old, value) =

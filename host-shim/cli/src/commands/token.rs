@@ -5,8 +5,8 @@ use toolgate_runtime::wit::Ceiling;
 
 use crate::{
     args,
-    http::tokens::{TOKENS, Token},
     store::State,
+    store::tokens::{TOKENS, Token},
     util,
 };
 
@@ -34,7 +34,8 @@ pub fn run(state: &State, command: args::Token) -> Result<()> {
             ensure!(old.is_none(), "there is already a token {name}; revoke it first");
             util::show(secret)
         }
-        args::Token::List => Token::all(state)?.iter().try_for_each(|Token { name, ceiling, admin, guest, .. }| {
+        args::Token::List => Token::all(state)?.into_iter().try_for_each(|token| {
+            let Token { name, ceiling, admin, guest, .. } = &token?;
             let allow = ceiling.allow.as_ref().map_or("*".to_owned(), |allow| allow.join(","));
             let deny = (!ceiling.deny.is_empty()).then(|| format!("deny {}", ceiling.deny.join(",")));
             let marks = [(admin, "admin"), (guest, "guest")]

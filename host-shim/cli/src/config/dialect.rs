@@ -31,16 +31,23 @@ pub struct Entry {
     pub fields: Value,
 }
 
+/// Only Gemini CLI has these.
+pub const GEMINI_FIELDS: [&str; 2] = ["httpUrl", "trust"];
+
+/// How Claude Code names a folder under `projects`.
+pub fn project_key(folder: &Path) -> String {
+    folder.to_string_lossy().replace('\\', "/")
+}
+
 /// Each list of servers in the file. Later ones override earlier ones.
 pub fn lists(document: &Document, workspace: Option<&Path>) -> Vec<(Vec<String>, Dialect)> {
     let root = &document.value;
-    let gemini_fields = ["httpUrl", "trust", "includeTools"];
     let mut servers = root["mcpServers"].as_object().into_iter().flatten();
     let is_gemini = document.path.parent().is_some_and(|folder| folder.ends_with(".gemini"))
         || servers.any(|(_, entry)| {
-            entry.get("dialect").is_none() && gemini_fields.iter().any(|field| entry.get(field).is_some())
+            entry.get("dialect").is_none() && GEMINI_FIELDS.iter().any(|field| entry.get(field).is_some())
         });
-    let project = workspace.and_then(Path::to_str).map(|path| path.replace('\\', "/")).unwrap_or_default();
+    let project = workspace.map(project_key).unwrap_or_default();
     let is_opencode = root.get("mcpServers").is_none() && root["mcp"].get("servers").is_none() && !is_gemini;
     let places: [(&[&str], Dialect); 7] = [
         (&["mcpServers"], if is_gemini { Dialect::Gemini } else { Dialect::Standard }),

@@ -14,6 +14,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 pub use server::{Launch, Remote, RemoteKind, Server, Transport};
 
+use crate::util;
+
 /// Which servers a gateway serves. Stored with each session, so that other commands see the same.
 #[derive(Clone, Deserialize, Eq, Hash, PartialEq, Serialize)]
 pub struct Origin {
@@ -95,6 +97,8 @@ pub struct Config {
     /// The component's settings, as JSON.
     pub rules: String,
     pub warnings: Vec<String>,
+    /// Of the file, from before it was read.
+    pub stamp: util::Stamp,
     text: String,
 }
 
@@ -107,13 +111,14 @@ impl Config {
             settings: Settings::default(),
             rules: "{}".to_owned(),
             warnings: Vec::new(),
+            stamp: None,
             text: String::new(),
         }
     }
 
     pub fn load(origin: Origin, workspace: Option<PathBuf>) -> Result<Self> {
-        let document = document::Document::read(&origin.config)?;
-        Self::from_document(&document, origin, workspace)
+        let (stamp, document) = (util::stamp(&origin.config), document::Document::read(&origin.config)?);
+        Ok(Self { stamp, ..Self::from_document(&document, origin, workspace)? })
     }
 
     pub fn load_if_present(origin: Origin, workspace: Option<PathBuf>) -> Result<Self> {

@@ -5,7 +5,7 @@ use std::path::Path;
 use serde_json::{Value, json};
 use wildmatch::WildMatch;
 
-use super::dialect::{Dialect, Entry};
+use super::dialect::{Dialect, Entry, project_key};
 use crate::util::strings;
 
 const DENY: &str = "excludeTools";
@@ -33,7 +33,7 @@ pub fn fold_in(entry: &mut Entry, settings: &Value, workspace: Option<&Path>) {
     }
     let name = entry.name.clone();
     let lists = |value: &Value| strings(value).contains(&name);
-    let project = &settings["projects"][workspace.and_then(Path::to_str).unwrap_or_default()];
+    let project = &settings["projects"][workspace.map(project_key).unwrap_or_default()];
     let is_gemini_off = entry.dialect == Dialect::Gemini
         && (lists(&settings["mcp"]["excluded"])
             || lists(&settings["excludeMCPServers"])

@@ -21,7 +21,7 @@ use crate::util::{self, strings};
 
 const READ: &str = "args askTools auth bearer_token_env_var command cwd default_tools_approval_mode dialect disabled disabledTools \
     disabled_tools enabled enabled_tools env envFile env_http_headers env_vars environment excludeTools headers httpUrl http_headers \
-    includeTools oauth profiles project sandboxEnabled scopes serverUrl startOff startupTimeoutMs startup_timeout_ms \
+    callTimeoutMs includeTools oauth profiles project sandboxEnabled scopes serverUrl startOff startupTimeoutMs startup_timeout_ms \
     startup_timeout_sec timeout tool_timeout_sec tools transport transportType type url";
 /// Dropping these neither widens access nor breaks the server.
 const HARMLESS: &str = "alwaysAllow alwaysLoad autoApprove description dev gallery icon name required sandbox settings source supports_parallel_tool_calls trust version";
@@ -129,7 +129,14 @@ impl Server {
         let unknown = fields.as_object().into_iter().flat_map(|fields| fields.keys()).filter(|key| !is_known(key));
         reader.notes.extend(unknown.map(|key| format!("the field \"{key}\" cannot be carried over")));
 
-        let times = ["timeout", "startupTimeoutMs", "startup_timeout_ms", "startup_timeout_sec", "tool_timeout_sec"];
+        let times = [
+            "timeout",
+            "callTimeoutMs",
+            "startupTimeoutMs",
+            "startup_timeout_ms",
+            "startup_timeout_sec",
+            "tool_timeout_sec",
+        ];
         let unread = times
             .into_iter()
             .filter(|name| !fields[name].is_null() && fields[name] != 0 && duration(&fields[name], 1.0).is_none());
@@ -182,7 +189,8 @@ impl Server {
             startup_timeout: startup_timeout
                 .or(listing_timeout)
                 .unwrap_or(Duration::from_millis(settings.startup_timeout_ms)),
-            call_timeout: call_timeout
+            call_timeout: duration(&fields["callTimeoutMs"], 1.0)
+                .or(call_timeout)
                 .or(duration(&fields["tool_timeout_sec"], 1000.0))
                 .unwrap_or(Duration::from_millis(settings.call_timeout_ms)),
             secrets: Secrets::new(transport.as_ref().ok(), reader.variables.values),

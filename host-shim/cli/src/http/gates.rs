@@ -24,13 +24,11 @@ use rmcp::transport::streamable_http_server::{
 use tokio::sync::OnceCell;
 use tokio_util::sync::CancellationToken;
 
-use super::{
-    Refusal, bearer,
-    tokens::{TOKENS, Token},
-};
+use super::{Refusal, bearer};
 use crate::{
     hub::Hub,
     mcp::{Connection, Endpoint, Options},
+    store::tokens::{TOKENS, Token},
     util,
 };
 
@@ -90,14 +88,18 @@ impl Gates {
     }
 
     fn load_tokens(&self) -> Result<()> {
-        let tokens = Token::all(&self.hub.base.state)?;
+        let stored = Token::all(&self.hub.base.state)?;
+        if !stored.is_empty() {
+            self.needs_token.store(true, SeqCst);
+            self.anonymous.closing.cancel();
+        }
+        let warn = |error: &anyhow::Error| tracing::warn!("a token is not accepted: {error:#}");
+        let tokens: Vec<Token> = stored.into_iter().filter_map(|token| token.inspect_err(warn).ok()).collect();
         let mut gates = self.by_secret.write();
         gates
             .extract_if(|_, gate| !gate.token.as_ref().is_some_and(|token| tokens.contains(token)))
             .for_each(|(_, gate)| gate.closing.cancel());
         for token in tokens {
-            self.needs_token.store(true, SeqCst);
-            self.anonymous.closing.cancel();
             gates.entry(token.sha256.clone()).or_insert_with(|| Gate::new(&self.hub, Some(token)));
         }
         Ok(())

@@ -3,7 +3,6 @@
 mod gates;
 pub mod metrics;
 pub mod origins;
-pub mod tokens;
 
 use std::{
     net::{IpAddr, SocketAddr},

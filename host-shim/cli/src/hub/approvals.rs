@@ -43,10 +43,8 @@ impl Caller {
 }
 
 impl Hub {
-    pub(super) async fn approval(&self, caller: &Caller, mut question: Question) -> Approval {
+    pub(super) async fn approval(&self, caller: &Caller, question: Question) -> Approval {
         let line = &caller.line;
-        // It would hold for everyone, which a token's user cannot decide.
-        question.choices.retain(|choice| caller.tenant.token.is_none() || choice.id != "always");
         let elicitation = &line.capabilities["elicitation"];
         let mut answer = None;
         if line.takes(ELICIT) && (elicitation.get("form").is_some() || elicitation.get("url").is_none()) {

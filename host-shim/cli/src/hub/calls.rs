@@ -1,9 +1,6 @@
 //! The path of a tool call: resolve, guard, ask, relay, log.
 
-use std::{
-    sync::{Arc, atomic::Ordering::Relaxed},
-    time::Instant,
-};
+use std::{sync::Arc, time::Instant};
 
 use rmcp::{
     ErrorData,
@@ -66,6 +63,18 @@ pub struct Outcome {
     pub reached: Option<SubCall>,
     /// What the server really answered, where that was no tool result.
     verbatim: Option<Result<InputRequiredResult, ErrorData>>,
+}
+
+impl Outcome {
+    fn reached(invocation: &Invocation, status: &str, result: CallToolResult) -> Self {
+        let reached = Some(SubCall { tool: invocation.tool.clone(), status: status.to_owned() });
+        Self { result, reached, verbatim: None }
+    }
+
+    async fn of_fault(caller: &Caller, invocation: &Invocation, upstream: &Upstream, fault: Fault) -> Self {
+        let status = if matches!(fault, Fault::Cancelled) { "cancelled" } else { "error" };
+        Self::reached(invocation, status, failed(explain(caller, upstream, fault).await))
+    }
 }
 
 pub fn failed(message: impl Into<String>) -> CallToolResult {
@@ -139,7 +148,7 @@ impl Hub {
                 Outcome { result, .. } => self.cut_to_size(caller, result).await,
             },
             _ => {
-                let route = if caller.session.unfiltered.load(Relaxed) { Route::Nested } else { Route::Direct };
+                let route = if caller.tenant.is_unfiltered(&caller.session) { Route::Nested } else { Route::Direct };
                 match self.invoke(caller, &json!({"tool_name": name, "arguments": arguments}).to_string(), route).await
                 {
                     Outcome { verbatim: Some(verbatim), .. } => return verbatim.map(ServerResult::InputRequiredResult),
@@ -157,9 +166,7 @@ impl Hub {
         let (started, at) = (Instant::now(), util::now());
         let (invocation, outcome) = match self.resolve(caller, envelope, route).await {
             Ok(invocation) => {
-                let outcome =
-                    async { self.relay(caller, &invocation, self.permit(caller, &invocation, route).await?).await }
-                        .await;
+                let outcome = self.guarded(caller, &invocation, route).await;
                 (invocation, outcome)
             }
             Err(failure) => (as_written(envelope), Err(failure)),
@@ -215,19 +222,24 @@ impl Hub {
         })
     }
 
-    /// Says whether it took a person's yes.
-    async fn permit(
-        &self,
-        caller: &Caller,
-        Invocation { tool, arguments }: &Invocation,
-        route: Route,
-    ) -> Result<bool, Failure> {
-        let (session, approval) = (caller.session.id().to_owned(), caller.approval.clone());
-        let mut call =
-            Call { session, tool: tool.clone(), arguments: arguments.clone(), route, paths: Vec::new(), approval };
+    async fn guarded(&self, caller: &Caller, invocation: &Invocation, route: Route) -> Result<Outcome, Failure> {
+        let (session, Invocation { tool, arguments }) = (caller.session.id().to_owned(), invocation.clone());
+        let mut call = Call { session, tool, arguments, route, paths: Vec::new(), approval: caller.approval.clone() };
+        self.permit(caller, &mut call).await?;
+        // That verdict was on a stored definition, and the server may now have another.
+        if let Some(idle) = self.catalog.route(&call.tool).filter(|route| !route.upstream.is_ready()) {
+            if let Err(fault) = idle.upstream.reach(&caller.line).await {
+                return Ok(Outcome::of_fault(caller, invocation, &idle.upstream, fault).await);
+            }
+            self.permit(caller, &mut call).await?;
+        }
+        self.relay(caller, invocation, matches!(call.approval, Approval::Granted(_))).await
+    }
+
+    async fn permit(&self, caller: &Caller, call: &mut Call) -> Result<(), Failure> {
         for _ in 0..MAX_QUESTIONS {
-            match caller.tenant.gateway.check(&call).map_err(refusal)? {
-                Verdict::Allow => return Ok(matches!(call.approval, Approval::Granted(_))),
+            match caller.tenant.gateway.check(call).map_err(refusal)? {
+                Verdict::Allow => return Ok(()),
                 Verdict::Deny(failure) => return Err(failure),
                 Verdict::NeedApproval(question) => call.approval = self.approval(caller, question).await,
                 Verdict::NeedPaths(_) => break,
@@ -253,24 +265,17 @@ impl Hub {
             (caller.meta.clone(), caller.resumption.clone());
         // A yes holds for one call, so that call must not end just to ask for input.
         let line = Line { hands_over: caller.line.hands_over && !was_approved, ..caller.line.clone() };
-        let ended = |result, status: &str, verbatim| {
-            Ok(Outcome {
-                result,
-                reached: Some(SubCall { tool: invocation.tool.clone(), status: status.to_owned() }),
-                verbatim,
-            })
-        };
+        let ended = |result, status, verbatim| Ok(Outcome { verbatim, ..Outcome::reached(invocation, status, result) });
         let (mut result, verbatim) =
             match route.upstream.request(ClientRequest::CallToolRequest(CallToolRequest::new(params)), &line).await {
                 Ok(ServerResult::InputRequiredResult(wanted)) => {
                     return ended(CallToolResult::success(Vec::new()), "ok", Some(Ok(wanted)));
                 }
                 Ok(result) => (salvaged(result), None),
-                Err(Fault::Cancelled) => return ended(failed("Cancelled."), "cancelled", None),
                 Err(Fault::Refused(error)) => {
                     (failed(format!("MCP error {}: {}", error.code.0, error.message)), Some(Err(error)))
                 }
-                Err(fault) => return ended(failed(explain(caller, &route.upstream, fault).await), "error", None),
+                Err(fault) => return Ok(Outcome::of_fault(caller, invocation, &route.upstream, fault).await),
             };
         if result.is_error != Some(true) {
             return ended(result, "ok", None);
@@ -296,7 +301,7 @@ pub(super) async fn explain(caller: &Caller, upstream: &Upstream, fault: Fault) 
         Fault::Unreachable(cause) => json!({"kind": "unreachable", "source": source, "cause": cause}),
         Fault::Interrupted(cause) => json!({"kind": "interrupted", "source": source, "cause": cause}),
         Fault::TimedOut => json!({"kind": "timed-out", "source": source, "seconds": seconds}),
-        Fault::Cancelled => return "Cancelled.".to_owned(),
+        Fault::Cancelled => json!({"kind": "cancelled"}),
         Fault::Refused(error) => return error.message.into_owned(),
     };
     caller.tenant.phrase(fields).await

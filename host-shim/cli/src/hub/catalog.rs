@@ -225,10 +225,11 @@ impl Hub {
     pub(super) fn recall(&self, tenants: &[Weak<Tenant>], upstream: &Arc<Upstream>) -> bool {
         let (state, key, variant) = (&self.base.state, &upstream.server.cache_key, self.listing_variant());
         // Listings are a cache: one that cannot be read is fetched again.
-        let stored: Vec<(String, Listing)> = state.list(&format!("{LISTINGS}{key}/")).unwrap_or_default();
+        let stored = state.list::<Listing>(&format!("{LISTINGS}{key}/")).unwrap_or_default();
         let is_indifferent = self.client.get().is_none_or(|client| client.is_command);
         let is_exact = |own: &String| !is_indifferent && Some(own) == variant.as_ref();
-        let best = stored.into_iter().max_by_key(|(own, listing)| (is_exact(own), listing.day, listing.tools.len()));
+        let best =
+            stored.into_iter().flatten().max_by_key(|(own, listing)| (is_exact(own), listing.day, listing.tools.len()));
         let is_current = best.as_ref().is_some_and(|(own, listing)| {
             (is_indifferent || is_exact(own)) && listing.day + MAX_LISTING_DAYS > today()
         });

@@ -24,14 +24,16 @@ fn text_in(block: &ContentBlock) -> Option<&str> {
     match block {
         ContentBlock::Text(block) => Some(&block.text),
         ContentBlock::Resource(embedded) => {
-            if let ResourceContents::TextResourceContents { text, .. } = &embedded.resource {
-                Some(text)
-            } else {
-                None
-            }
+            if let ResourceContents::TextResourceContents { text, .. } = &embedded.resource { Some(text) } else { None }
         }
         _ => None,
     }
+}
+
+/// Servers usually give the same thing twice: as JSON in the text, or as the text in one field.
+fn repeats(structured: &Value, text: &str) -> bool {
+    structured.as_object().is_some_and(|fields| fields.values().eq([text]))
+        || serde_json::from_str::<Value>(text).is_ok_and(|parsed| parsed == *structured)
 }
 
 impl Hub {
@@ -42,8 +44,8 @@ impl Hub {
         if length <= limit && structured.is_none() {
             return result;
         }
-        // Structured content usually repeats the text. Where it is far longer, it holds more.
-        let extra = structured.as_deref().filter(|json| json.len() / 2 > length);
+        let is_repeat = |value: &Value| result.content.iter().filter_map(text_in).any(|text| repeats(value, text));
+        let extra = structured.as_deref().filter(|_| !result.structured_content.as_ref().is_some_and(is_repeat));
         let text = result.content.iter().filter_map(text_in).chain(extra).collect::<Vec<_>>().join("\n");
         let megabytes = std::num::NonZeroU32::MIN.saturating_add((text.len() >> 20) as u32);
         if !matches!(caller.tenant.stored_megabytes.check_n(megabytes), Ok(Ok(()))) {

@@ -16,6 +16,13 @@ use super::{
 };
 use crate::util;
 
+/// The answer to `tools/list`, and the server's instructions.
+pub struct Listed {
+    pub tools: Vec<Value>,
+    pub instructions: String,
+    pub is_gateway_on: bool,
+}
+
 impl Hub {
     pub async fn find_tools(&self, caller: &Caller, arguments: String) -> CallToolResult {
         if self.client().is_some() {
@@ -49,17 +56,20 @@ impl Hub {
         failed(refusal(Error::Trap("it keeps asking".to_owned())).message)
     }
 
-    /// The answer to `tools/list`, and the server's instructions. It blocks.
-    pub fn list_tools(&self, tenant: &Tenant, session: &Arc<Session>) -> (Vec<Value>, String) {
+    /// It blocks.
+    pub fn list_tools(&self, tenant: &Tenant, session: &Arc<Session>) -> Listed {
         let toolset = match tenant.gateway.assemble(session.id()) {
             Ok(toolset) => toolset,
             Err(error) => {
                 if !session.unfiltered.swap(true, Relaxed) {
                     tracing::warn!("every tool is listed, because filtering failed: {error}");
+                    // So that the client is told again when filtering recovers.
+                    session.listed.send_modify(|[tools, _]| tools.clear());
                 }
                 let routes =
                     self.catalog.routes().into_iter().filter(|(name, route)| tenant.admits(name, &route.tool().name));
-                return (routes.map(|(name, route)| route.tool().listed_as(&name)).collect(), String::new());
+                let tools = routes.map(|(name, route)| route.tool().listed_as(&name)).collect();
+                return Listed { tools, instructions: String::new(), is_gateway_on: false };
             }
         };
         session.unfiltered.store(false, Relaxed);
@@ -76,6 +86,10 @@ impl Hub {
             let route = self.catalog.route(&tool.name).filter(|route| tenant.admits(&tool.name, &route.tool().name))?;
             Some(route.tool().listed_as(&tool.listed_as))
         });
-        (meta.chain(listed).collect(), toolset.instructions)
+        Listed {
+            tools: meta.chain(listed).collect(),
+            instructions: toolset.instructions,
+            is_gateway_on: toolset.gateway,
+        }
     }
 }

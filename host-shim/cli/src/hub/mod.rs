@@ -22,8 +22,9 @@ use std::{
 use anyhow::{Context, Result, bail, ensure};
 pub use calls::{Caller, text_of};
 use catalog::Catalog;
+pub use find::Listed;
 use parking_lot::{Mutex, RwLock};
-use tenant::Tenant;
+use tenant::{Identity, Session, Tenant};
 use tokio::sync::Notify;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use toolgate_runtime::wit::Event;
@@ -31,9 +32,11 @@ use toolgate_runtime::wit::Event;
 use crate::{
     base::Base,
     config::Config,
-    http::{metrics::Metrics, tokens::Token},
+    http::metrics::Metrics,
     model::Model,
-    store::Reach,
+    store::tokens::Token,
+    store::{PLACES, Reach},
+    stored_session::Place,
     upstream::{child::ANCESTRY, connect::Connector, relay::Client},
     util,
 };
@@ -173,6 +176,17 @@ impl Hub {
         tenants.push(Arc::downgrade(&tenant));
         self.stale_index.notify_one();
         Ok(tenant)
+    }
+
+    /// Opens a session that this config serves. It blocks.
+    pub fn open(&self, tenant: &Tenant, identity: Identity) -> Result<Arc<Session>> {
+        let config = self.config();
+        if identity.scope.is_none() && identity.purpose != "scratch" {
+            let place = Place { origin: config.origin.clone(), workspace: config.workspace.clone() };
+            // If the store is down, opening says so.
+            _ = self.base.state.put(&format!("{PLACES}{}", identity.id), &place);
+        }
+        tenant.open(identity, config.settings.http.max_sessions)
     }
 
     fn tenants(&self) -> Vec<Arc<Tenant>> {

@@ -95,7 +95,9 @@ impl Hub {
         }
 
         let Progress { mut logs, mut calls, media, dropped_media, .. } = progress;
-        logs.extend((dropped_media > 0).then(|| format!("[Images and recordings left out: {dropped_media}]")));
+        if dropped_media > 0 {
+            logs.push(caller.tenant.phrase(json!({"kind": "media-left-out", "total": dropped_media})).await);
+        }
         calls.sort_by_key(|(id, _)| *id);
         let (tenant, run) =
             (caller.tenant, Run { plan, logs, outcome, calls: calls.into_iter().map(|(_, call)| call).collect() });
@@ -124,7 +126,7 @@ impl Hub {
         let (plan, cancel) = (plan.clone(), caller.line.cancel.clone());
         let started = util::blocking(move || {
             let mut script = Script::new(&component, &plan, move || cancel.is_cancelled().then_some("cancelled"))?;
-            let step = script.start(&plan, util::now(), uuid::Uuid::new_v4().as_u64_pair().1);
+            let step = script.start(util::now(), uuid::Uuid::new_v4().as_u64_pair().1);
             Ok::<_, toolgate_runtime::Error>((script, step))
         });
         let (mut script, mut step) = started.await.map_err(|error| fault("crashed", error))?;

@@ -20,7 +20,7 @@ use toolgate_runtime::{
     wit::{self, Ceiling, Effect, Event, Lineage},
 };
 
-use crate::{config::Origin, http::tokens::Token, util};
+use crate::{store::tokens::Token, util};
 
 /// A conversation that has been quiet this long is closed. Its switches stay stored.
 const IDLE: Duration = Duration::from_secs(3600);
@@ -46,16 +46,15 @@ pub struct Identity {
     pub workspace: Option<String>,
     pub features: Vec<String>,
     pub ceiling: Ceiling,
-    pub origin: Origin,
     /// As in the `open` request.
     pub purpose: &'static str,
 }
 
 impl Identity {
     /// A scope with no workspace or features.
-    pub fn new(id: String, client: String, origin: Origin, token: Option<&Token>) -> Self {
+    pub fn new(id: String, client: String, token: Option<&Token>) -> Self {
         let ceiling = token.map_or(Ceiling { allow: None, deny: Vec::new() }, |token| token.ceiling.clone());
-        Self { id, scope: None, client, workspace: None, features: Vec::new(), ceiling, origin, purpose: "use" }
+        Self { id, scope: None, client, workspace: None, features: Vec::new(), ceiling, purpose: "use" }
     }
 }
 
@@ -161,6 +160,12 @@ impl Tenant {
             .inspect(|session| *session.used.lock() = Instant::now())
     }
 
+    /// Lists are made for scopes, so a conversation has its scope's.
+    pub fn is_unfiltered(&self, session: &Session) -> bool {
+        let scope = session.identity.scope.as_ref().and_then(|id| self.session(id));
+        scope.as_deref().unwrap_or(session).unfiltered.load(Relaxed)
+    }
+
     pub fn sessions(&self) -> Vec<Arc<Session>> {
         self.sessions.lock().values().cloned().collect()
     }
@@ -198,7 +203,7 @@ impl Tenant {
     }
 
     fn load(&self, session: &Session, purpose: &str) -> Result<(), toolgate_runtime::Error> {
-        let Identity { id, scope, client, workspace, features, ceiling, origin, .. } = session.identity.clone();
+        let Identity { id, scope, client, workspace, features, ceiling, .. } = session.identity.clone();
         let lineage = scope.map_or(Lineage::Independent, Lineage::Conversation);
         self.gateway.apply(vec![Event::SessionOpened(wit::Session {
             id,
@@ -209,10 +214,7 @@ impl Tenant {
             hidden: Vec::new(),
             features,
         })])?;
-        let opened = self.request(
-            Some(session.id()),
-            &json!({"op": "open", "purpose": purpose, "origin": json!(origin).to_string()}),
-        )?;
+        let opened = self.request(Some(session.id()), &json!({"op": "open", "purpose": purpose}))?;
         session.logs_arguments.store(opened.data["logArguments"] == true, Relaxed);
         if !session.is_open.load(Relaxed) {
             self.take_notices(session);

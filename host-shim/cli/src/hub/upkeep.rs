@@ -20,13 +20,14 @@ const TICK: Duration = Duration::from_millis(250);
 impl Hub {
     /// Each chore has its own task, so that a slow one delays no other.
     pub fn keep_up(self: &Arc<Self>) {
-        let mut stamp = util::stamp(&self.config().origin.config);
+        let mut stamp = self.config().stamp;
         self.every(TICK, "the last good config stays in force", move |hub| {
             let latest = util::stamp(&hub.config().origin.config);
             if std::mem::replace(&mut stamp, latest) == latest { Ok(()) } else { hub.reload_config() }
         });
         if self.base.components.choice.file.is_some() {
-            self.every(TICK / 5, "the running component stays", |hub| hub.reload_component());
+            let mut seen = self.base.components.stamp;
+            self.every(TICK / 5, "the running component stays", move |hub| hub.reload_component(&mut seen));
         }
         let mut seen = 0;
         self.every(TICK, "changes cannot be followed", move |hub| hub.follow_toolsets(&mut seen));
@@ -102,8 +103,8 @@ impl Hub {
         Ok(())
     }
 
-    fn reload_component(&self) -> Result<()> {
-        self.base.components.follow_file(|component| {
+    fn reload_component(&self, seen: &mut util::Stamp) -> Result<()> {
+        self.base.components.follow_file(seen, |component| {
             for tenant in self.tenants() {
                 tenant.gateway.reload(component.clone())?;
                 tenant.reopen();
@@ -118,7 +119,7 @@ impl Hub {
     /// Lets clients know when their `tools/list` would differ. `seen` sums the counters at the last look.
     fn follow_toolsets(&self, seen: &mut u64) -> Result<()> {
         let tenants = self.tenants();
-        tenants.iter().try_for_each(|tenant| tenant.gateway.refresh())?;
+        tenants.iter().try_for_each(|tenant| tenant.gateway.refresh()).inspect_err(|_| *seen = 0)?;
         let latest =
             *self.catalog.version.borrow() + tenants.iter().map(|tenant| tenant.gateway.updates()).sum::<u64>();
         for tenant in tenants.iter().filter(|_| latest != *seen) {
@@ -132,7 +133,7 @@ impl Hub {
 
     /// Brings a session's `listed` up to date. It blocks.
     pub fn digest_lists(&self, tenant: &Tenant, session: &Arc<Session>) {
-        let (tools, _) = self.list_tools(tenant, session);
+        let tools = self.list_tools(tenant, session).tools;
         let usable = tenant
             .request(Some(session.id()), &json!({"op": "sources"}))
             .map(|reply| util::strings(&reply.data["sources"]))

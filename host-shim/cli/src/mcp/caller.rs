@@ -61,9 +61,7 @@ impl Connection {
             return Ok(session);
         }
         let (endpoint, identity) = (self.endpoint.clone(), identity(id));
-        util::blocking(move || endpoint.tenant.open(identity, endpoint.hub.config().settings.http.max_sessions))
-            .await
-            .map_err(internal)
+        util::blocking(move || endpoint.hub.open(&endpoint.tenant, identity)).await.map_err(internal)
     }
 
     pub(super) async fn scope(&self, context: &Context) -> Result<Arc<Session>, ErrorData> {
@@ -93,12 +91,12 @@ impl Connection {
         let id = named
             .unwrap_or_else(|| workspace.iter().fold(client(), |client, workspace| format!("{client}@{workspace}")));
         let is_guest = options.guest || token.is_some_and(|token| token.guest);
-        let features = ["programs"].into_iter().chain(is_guest.then_some("guest")).map(str::to_owned);
-        let identity = |id| Identity {
-            workspace,
-            features: features.collect(),
-            ..Identity::new(id, client(), config.origin.clone(), token)
-        };
+        let features = ["programs"]
+            .into_iter()
+            .chain(is_guest.then_some("guest"))
+            .chain(token.map(|_| "limited"))
+            .map(str::to_owned);
+        let identity = |id| Identity { workspace, features: features.collect(), ..Identity::new(id, client(), token) };
         self.open(id, identity).await
     }
 

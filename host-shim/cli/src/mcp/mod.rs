@@ -23,7 +23,7 @@ use tokio::sync::Semaphore;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use crate::{
-    hub::{Hub, features::Offers, tenant::Tenant},
+    hub::{Hub, Listed, features::Offers, tenant::Tenant},
     util,
 };
 
@@ -84,7 +84,7 @@ fn is_modern(context: &Context) -> bool {
 }
 
 impl Connection {
-    async fn listed(&self, context: &Context) -> Result<(Vec<Value>, String), ErrorData> {
+    async fn listed(&self, context: &Context) -> Result<Listed, ErrorData> {
         let (scope, endpoint) = (self.scope(context).await?, self.endpoint.clone());
         Ok(util::blocking(move || endpoint.hub.list_tools(&endpoint.tenant, &scope)).await)
     }
@@ -126,7 +126,7 @@ impl ServerHandler for Connection {
     ) -> Result<InitializeResult, ErrorData> {
         context.peer.set_peer_info(request.clone());
         let mut info = self.negotiate_initialize(&request)?;
-        info.instructions = Some(self.listed(&context).await?.1);
+        info.instructions = Some(self.listed(&context).await?.instructions);
         let watcher =
             Watcher::new(self.caller(&context).await?.0, self.scope(&context).await?, self.endpoint.hub.clone());
         tokio::spawn(self.closed.clone().run_until_cancelled_owned(legacy::announce(
@@ -138,7 +138,7 @@ impl ServerHandler for Connection {
     }
 
     async fn discover(&self, context: Context) -> Result<DiscoverResult, ErrorData> {
-        let info = self.get_info().with_instructions(self.listed(&context).await?.1);
+        let info = self.get_info().with_instructions(self.listed(&context).await?.instructions);
         Ok(DiscoverResult::from_server_info(self.supported_protocol_versions().into_owned(), info))
     }
 
@@ -148,15 +148,13 @@ impl ServerHandler for Connection {
         context: Context,
     ) -> Result<ListToolsResult, ErrorData> {
         let hub = &self.endpoint.hub;
-        let (mut tools, _) = self.listed(&context).await?;
+        let mut listed = self.listed(&context).await?;
         // With the gateway off the list depends on the servers, so it waits for them as a search does.
-        if !self.endpoint.tenant.gateway.assemble(self.scope(&context).await?.id()).is_ok_and(|toolset| toolset.gateway)
-            || hub.config().has_direct_tools()
-        {
+        if !listed.is_gateway_on || hub.config().has_direct_tools() {
             hub.settle().await;
-            (tools, _) = self.listed(&context).await?;
+            listed = self.listed(&context).await?;
         }
-        Ok(ListToolsResult::with_all_items(valid(tools)))
+        Ok(ListToolsResult::with_all_items(valid(listed.tools)))
     }
 
     /// For checking the headers that mirror a tool's arguments.

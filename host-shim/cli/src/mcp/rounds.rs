@@ -34,6 +34,8 @@ const KEY: &str = "toolgate";
 /// Any other `requestState` is a server's own.
 const STORED: &str = "toolgate:stored:";
 const PARKED: &str = "toolgate:parked:";
+/// A server takes all tokens for one client, so its state waits in the store, where only one session can reach it.
+const BOUND: &str = "toolgate:bound:";
 
 /// A request's `requestState` and `inputResponses`.
 pub type Resumption = (Option<String>, Option<InputResponses>);
@@ -73,6 +75,12 @@ struct Asked {
     question: Question,
 }
 
+#[derive(Deserialize, Serialize)]
+struct Bound {
+    session: String,
+    state: Option<String>,
+}
+
 pub fn elicitation(Question { message, choices, .. }: &Question) -> Value {
     let (ids, labels): (Vec<_>, Vec<_>) = choices.iter().map(|choice| (&choice.id, &choice.label)).unzip();
     let properties = if ids.len() > 1 {
@@ -109,7 +117,7 @@ impl Connection {
         let slot = self.slot()?;
         caller.line.hands_over = is_modern(&context);
         if !state.as_ref().is_some_and(|state| state.starts_with(STORED)) {
-            caller.resumption = (state.clone(), responses);
+            caller.resumption = (self.unbound(&caller, state.clone()).await?, responses);
         }
         if let Some((id, answer)) = state
             .as_deref()
@@ -137,6 +145,26 @@ impl Connection {
             Job { work: work(caller.clone()), caller, outbound, progress: f64::MIN, _slot: slot, _cancel: cancel },
         )
         .await
+    }
+
+    async fn bound(&self, session: &str, mut wanted: InputRequiredResult) -> Result<InputRequiredResult, ErrorData> {
+        if self.endpoint.tenant.token.is_some() {
+            let (id, store) = (store::expiring_id(PATIENCE_MS), self.endpoint.hub.base.state.clone());
+            let bound =
+                Bound { session: session.to_owned(), state: wanted.request_state.replace(format!("{BOUND}{id}")) };
+            util::blocking(move || store.put(&format!("{ROUNDS}{id}"), &bound)).await.map_err(internal)?;
+        }
+        Ok(wanted)
+    }
+
+    /// The server's own `requestState`.
+    async fn unbound(&self, caller: &Caller, state: Option<String>) -> Result<Option<String>, ErrorData> {
+        let Some(given) = state.as_deref().filter(|_| caller.tenant.token.is_some()) else { return Ok(state) };
+        let unknown = || ErrorData::invalid_params("requestState is unknown, or has expired", None);
+        let id = given.strip_prefix(BOUND).filter(|id| !store::has_expired(id)).ok_or_else(unknown)?;
+        let (key, store) = (format!("{ROUNDS}{id}"), self.endpoint.hub.base.state.clone());
+        let bound = util::blocking(move || store.get::<Bound>(&key)).await.map_err(internal)?;
+        Ok(bound.filter(|bound| bound.session == caller.session.id()).ok_or_else(unknown)?.state)
     }
 
     pub(super) fn slot(&self) -> Result<OwnedSemaphorePermit, ErrorData> {
@@ -186,11 +214,12 @@ impl Connection {
                     while let Ok(Outbound::Notify(method, params)) = job.outbound.try_recv() {
                         self.notify(context, &mut job.progress, method, params).await;
                     }
+                    let session = job.caller.session.clone();
                     drop(job);
                     // Questions that no one waits for any more withdraw themselves.
                     _ = tokio::time::timeout(Duration::from_millis(100), questions.count()).await;
-                    return result.map(|result| match result {
-                        ServerResult::InputRequiredResult(wanted) => Turn::NeedsInput(wanted),
+                    return Ok(match result? {
+                        ServerResult::InputRequiredResult(wanted) => Turn::NeedsInput(self.bound(session.id(), wanted).await?),
                         result => Turn::Done(result),
                     });
                 }

@@ -67,7 +67,8 @@ impl Model {
         let mut fill = || -> Result<()> {
             let mut last = Vec::new();
             loop {
-                let texts = gateway.wanted(BATCH)?;
+                // A component that fails is replaced, and is no reason to give up on the model.
+                let texts = gateway.wanted(BATCH).unwrap_or_default();
                 if texts.is_empty() || texts == last || self.failure.get().is_some() || !progress(texts.len()) {
                     return Ok(());
                 }
@@ -82,7 +83,7 @@ impl Model {
                     };
                     embeddings.push(Embedding { text: text.clone(), vector });
                 }
-                gateway.supply(&embeddings)?;
+                _ = gateway.supply(&embeddings);
                 last = texts;
             }
         };

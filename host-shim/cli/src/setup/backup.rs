@@ -96,7 +96,10 @@ pub fn undo(home: &Home, is_dry_run: bool) -> Result<()> {
     // Clients get their servers back before the gateway loses them.
     let mut restored = Vec::new();
     for Record { path, copy, written_sha256, reversal } in files.iter().rev() {
-        let Ok(current) = fs::read(path) else { continue };
+        let current = match fs::read(path) {
+            Err(error) if error.kind() == std::io::ErrorKind::NotFound => continue,
+            read => read.with_context(|| format!("cannot read {}, so nothing was restored", path.display()))?,
+        };
         let bytes = match util::sha256(&current) == *written_sha256 {
             true => copy.as_ref().map(|copy| fs::read(folder.join(copy))).transpose()?,
             false => {

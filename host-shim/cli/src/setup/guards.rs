@@ -225,7 +225,9 @@ impl Guards {
                 || strings(&settings["enabledMcpjsonServers"]).iter().any(|own| own == name)
         };
         let in_project = |settings: &Value| {
-            self.projects.iter().any(|project| approves(&settings["projects"][project.to_str().unwrap_or_default()]))
+            self.projects
+                .iter()
+                .any(|project| approves(&settings["projects"][crate::config::dialect::project_key(project)]))
         };
         self.settings.iter().any(|settings| approves(&settings.value) || in_project(&settings.value))
     }

@@ -27,6 +27,10 @@ pub async fn run(context: &Context, options: &Setup) -> Result<()> {
     if options.undo {
         return backup::undo(&context.home, options.dry_run);
     }
+    ensure!(
+        context.common.state.is_none() && context.common.profile.is_none(),
+        "setup takes neither --profile nor --state (TOOLGATE_STATE). Use --client, and the setting `state`."
+    );
     let target = backup::read_or_empty(&context.origin.config)?;
     let mut files = clients::find(current_folder().as_deref())?;
     let is_target = |path| dunce::canonicalize(path).ok() == dunce::canonicalize(&target.path).ok();

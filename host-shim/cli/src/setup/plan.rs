@@ -83,7 +83,7 @@ pub fn sites(file: &ClientFile, target: &Document, options: &Setup) -> Result<Ve
             guards.convert(&mut entry);
             let mut moved = if entry.fields.is_object() { entry.fields.clone() } else { json!({}) };
             if entry.dialect != Dialect::Standard
-                || ["httpUrl", "trust", "includeTools"].iter().any(|field| moved.get(field).is_some())
+                || crate::config::dialect::GEMINI_FIELDS.iter().any(|field| moved.get(field).is_some())
             {
                 moved["dialect"] = json!(entry.dialect);
             }

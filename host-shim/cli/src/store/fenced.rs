@@ -7,8 +7,8 @@ use toolgate_runtime::{
     wit::{Selector, Stored},
 };
 
+use super::tokens::{SCOPE_PREFIX, Token};
 use super::{Database, HOST_PREFIX};
-use crate::http::tokens::{SCOPE_PREFIX, Token};
 
 pub enum Reach {
     /// All sessions, for the person who has the store: commands and the panel.

@@ -3,10 +3,11 @@
 mod fenced;
 mod postgres;
 mod sqlite;
+pub mod tokens;
 
 use std::{ops::Range, path::Path, sync::Arc};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 pub use fenced::{Fenced, Reach};
 use serde::{Serialize, de::DeserializeOwned};
 use toolgate_runtime::{
@@ -24,6 +25,8 @@ pub const HOST_PREFIX: &str = "host/";
 pub const APPROVALS: &str = "host/approval/";
 pub const RESULTS: &str = "host/result/";
 pub const ROUNDS: &str = "host/round/";
+/// Where each scope was last served. Commands start servers from there, so a component must have no say in it.
+pub const PLACES: &str = "host/place/";
 
 pub trait Database: Store {
     /// Removes keys without trace. Only for those that are never used again.
@@ -63,6 +66,10 @@ impl State {
                 postgres::Postgres::open(location).map_err(|error| anyhow!("cannot use PostgreSQL: {error}"))?,
             )));
         }
+        ensure!(
+            !location.contains("://") && !location.contains("password="),
+            "the state must be a file, or a URL that starts with postgres://"
+        );
         util::private_folder(std::path::absolute(location)?.parent().unwrap_or(Path::new("")))?;
         Ok(Self(Arc::new(
             sqlite::Sqlite::open(location).map_err(|error| anyhow!("cannot use the state in {location}: {error}"))?,
@@ -80,29 +87,30 @@ impl State {
         Ok(changes.into_iter().map(|(key, _)| key).collect())
     }
 
-    pub fn read(&self, selector: Selector) -> Result<Vec<Stored>> {
-        self.0.read(&[selector]).map_err(unavailable)
+    pub fn read(&self, selectors: &[Selector]) -> Result<Vec<Stored>> {
+        self.0.read(selectors).map_err(unavailable)
     }
 
     pub fn commit(&self, writes: &[Stored]) -> Result<bool> {
         self.0.commit(writes).map_err(unavailable)
     }
 
-    pub fn get<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>> {
-        Ok(self
-            .read(Selector::Key(key.to_owned()))?
-            .iter()
-            .find_map(|stored| decode(stored).transpose())
-            .transpose()?)
+    fn record(&self, key: &str) -> Result<Stored> {
+        let found = self.read(&[Selector::Key(key.to_owned())])?.pop();
+        Ok(found.unwrap_or(Stored { key: key.to_owned(), revision: 0, value: None }))
     }
 
-    /// Each with the rest of its key.
-    pub fn list<T: DeserializeOwned>(&self, prefix: &str) -> Result<Vec<(String, T)>> {
-        let records = self.read(Selector::Prefix(prefix.to_owned()))?;
+    pub fn get<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>> {
+        decode(&self.record(key)?)
+    }
+
+    /// Each with the rest of its key. One that cannot be read does not hide the others.
+    pub fn list<T: DeserializeOwned>(&self, prefix: &str) -> Result<Vec<Result<(String, T)>>> {
+        let records = self.read(&[Selector::Prefix(prefix.to_owned())])?;
         let decoded = records.iter().filter_map(|stored| {
             Some(decode(stored).transpose()?.map(|value| (stored.key[prefix.len()..].to_owned(), value)))
         });
-        decoded.collect()
+        Ok(decoded.collect())
     }
 
     /// Replaces a value by what `change` makes of it, and returns the old one. None is no value.
@@ -123,11 +131,7 @@ impl State {
 
     fn swap(&self, key: &str, make: impl Fn(&Stored) -> Result<Option<Vec<u8>>>) -> Result<Stored> {
         loop {
-            let old = self.read(Selector::Key(key.to_owned()))?.pop().unwrap_or(Stored {
-                key: key.to_owned(),
-                revision: 0,
-                value: None,
-            });
+            let old = self.record(key)?;
             let value = make(&old)?;
             if value == old.value || self.commit(&[Stored { key: key.to_owned(), revision: old.revision, value }])? {
                 return Ok(old);

@@ -11,6 +11,7 @@ use futures::future::BoxFuture;
 use parking_lot::{Condvar, Mutex};
 use rustls_platform_verifier::ConfigVerifierExt;
 use tokio::runtime::{Builder, Runtime};
+use tokio::runtime::{Handle, RuntimeFlavor};
 use tokio_postgres::{Client, Config, config::SslMode, types::Type};
 use tokio_postgres_rustls::MakeRustlsConnect;
 use toolgate_runtime::{
@@ -162,7 +163,15 @@ impl Postgres {
             .as_ref()
             .ok_or("it is closed")?
             .spawn(async move { sender.send(attempt(&config, &slot, TIMEOUT, work).await) });
-        Ok(receiver.recv()??)
+        Ok(waiting(|| receiver.recv())??)
+    }
+}
+
+/// Verdicts run on the threads that serve requests, whose other work must go on while the database is slow.
+fn waiting<T>(wait: impl FnOnce() -> T) -> T {
+    match Handle::try_current().map(|runtime| runtime.runtime_flavor()) {
+        Ok(RuntimeFlavor::MultiThread) => tokio::task::block_in_place(wait),
+        _ => wait(),
     }
 }
 
@@ -175,11 +184,10 @@ impl Drop for Postgres {
 impl Store for Postgres {
     fn revision(&self) -> Result<u64, StoreError> {
         let mut latest = self.reading.latest.lock();
-        self.reading.renewed.wait_while_for(
-            &mut latest,
-            |(asked, read)| read.is_ok() && asked.elapsed() > STALE,
-            TIMEOUT,
-        );
+        let mut is_stale = |(asked, read): &mut (Instant, Result<u64, String>)| read.is_ok() && asked.elapsed() > STALE;
+        if is_stale(&mut latest) {
+            waiting(|| self.reading.renewed.wait_while_for(&mut latest, &mut is_stale, TIMEOUT));
+        }
         let revision = latest.1.clone()?;
         if latest.0.elapsed() > STALE { Err("PostgreSQL answers too slowly".into()) } else { Ok(revision) }
     }

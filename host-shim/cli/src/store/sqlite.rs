@@ -48,6 +48,12 @@ fn stored(row: &Row<'_>) -> rusqlite::Result<Stored> {
 
 impl Sqlite {
     pub fn open(path: &str) -> Result<Self, StoreError> {
+        // It holds results and arguments. SQLite gives its other files the same permissions.
+        #[cfg(unix)]
+        let _ = std::os::unix::fs::OpenOptionsExt::mode(&mut std::fs::OpenOptions::new(), 0o600)
+            .write(true)
+            .create_new(true)
+            .open(path);
         let mut writer = connect(path)?;
         if format_of(&writer)? == 0 {
             // SQLite does not wait for others when it changes the journal mode.

@@ -10,7 +10,7 @@ use rmcp::{
     transport::Transport,
 };
 
-use super::relay::{Call, Relay};
+use super::relay::{Call, Relay, Sent};
 
 pub struct InOrder<T>(pub T, pub Relay);
 
@@ -25,7 +25,7 @@ impl<T: Transport<RoleClient>> Transport<RoleClient> for InOrder<T> {
             && let Some(call) = sent.request.extensions_mut().remove::<Arc<Call>>()
             && let Some(token) = sent.request.get_meta().get_progress_token()
         {
-            call.was_sent(sent.id.clone(), token);
+            call.was_sent(Sent { connection: self.1.connection, id: sent.id.clone(), token });
         }
         self.0.send(message)
     }

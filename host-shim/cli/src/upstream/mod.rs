@@ -28,7 +28,7 @@ use tokio::{
     sync::watch,
     time::{Instant, sleep, sleep_until, timeout},
 };
-use tokio_util::sync::CancellationToken;
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use crate::{config::Server, util};
 
@@ -44,8 +44,15 @@ const MAX_SUBSCRIPTIONS: usize = 10_000;
 #[derive(Clone)]
 pub struct Reached {
     pub peer: Peer<RoleClient>,
-    /// Has the connection closed, and another made on the next use.
+    /// Has another connection made on the next use, and this one closed once its requests have ended.
     dead: CancellationToken,
+    requests: TaskTracker,
+}
+
+impl Reached {
+    fn is_usable(&self) -> bool {
+        !self.peer.is_transport_closed() && !self.dead.is_cancelled()
+    }
 }
 
 #[derive(Clone)]
@@ -101,14 +108,16 @@ impl Upstream {
         _ = self.ready().await;
     }
 
+    pub fn is_ready(&self) -> bool {
+        matches!(&*self.link.borrow(), Link::Ready(reached) if reached.is_usable())
+    }
+
     /// The connection, or why there is none.
     pub async fn ready(&self) -> Result<Reached, String> {
         let (mut link, mut has_waited) = (self.link.subscribe(), false);
         loop {
             match &*link.borrow_and_update() {
-                Link::Ready(reached) if !reached.peer.is_transport_closed() && !reached.dead.is_cancelled() => {
-                    return Ok(reached.clone());
-                }
+                Link::Ready(reached) if reached.is_usable() => return Ok(reached.clone()),
                 Link::Failed(cause, retry) if has_waited || *retry > Instant::now() + SHORT_WAIT => {
                     return Err(cause.clone());
                 }
@@ -165,7 +174,8 @@ impl Upstream {
             let failure = match started {
                 Ok((connection, listing)) => {
                     let (relay, opening) = (connection.service().clone(), listing.opening);
-                    let reached = Reached { peer: connection.peer().clone(), dead: CancellationToken::new() };
+                    let (dead, requests) = Default::default();
+                    let reached = Reached { peer: connection.peer().clone(), dead, requests };
                     let peer = &reached.peer;
                     publish(Link::Ready(reached.clone()), Some(listing)).await;
                     let follow = async {
@@ -178,11 +188,7 @@ impl Upstream {
                             sleep(FIRST_BACK_OFF).await;
                         }
                     };
-                    self.hold(
-                        connection,
-                        reached.dead.run_until_cancelled(async { tokio::join!(follow, self.listen(peer, &relay)) }),
-                    )
-                    .await;
+                    self.hold(connection, &reached, async { tokio::join!(follow, self.listen(peer, &relay)) }).await;
                     None
                 }
                 Err(error) => Some(error.to_string()),
@@ -201,27 +207,25 @@ impl Upstream {
         }
     }
 
-    /// Does `work` until the connection ends, and ends it when `work` does or on `stop`.
-    async fn hold(&self, connection: Connection, work: impl Future) {
+    /// Does `work` until the connection ends or is given up on, and ends it on `stop`.
+    async fn hold(&self, connection: Connection, reached: &Reached, work: impl Future) {
         let (close, mut closed) = (connection.cancellation_token(), Box::pin(connection.waiting()));
-        let stopped = async {
-            self.stop.cancelled().await;
-            // Calls that were made before the server left the config may finish.
-            _ = timeout(self.server.call_timeout, self.drained()).await;
-        };
         tokio::select! {
             _ = &mut closed => return,
-            _ = work => {}
-            () = stopped => {}
+            _ = reached.dead.run_until_cancelled(work) => {}
+            () = self.stop.cancelled() => {}
         }
         self.link.send_replace(Link::Idle);
-        close.cancel();
-        _ = closed.await;
-    }
-
-    async fn drained(&self) {
-        while !self.calls.is_empty() {
-            sleep(Duration::from_millis(10)).await;
+        // Calls under way may finish: a server that drains, or has left the config, still answers them.
+        let requests = reached.requests.clone();
+        let retired = tokio::spawn(async move {
+            requests.close();
+            requests.wait().await;
+            close.cancel();
+            closed.await
+        });
+        if self.stop.is_cancelled() {
+            _ = retired.await;
         }
     }
 

@@ -50,15 +50,22 @@ impl Client {
     }
 }
 
+/// Ids and progress tokens start again on each connection.
+pub struct Sent {
+    pub connection: u64,
+    pub id: RequestId,
+    pub token: ProgressToken,
+}
+
 pub struct Call {
     line: Line,
-    sent: Mutex<Option<(RequestId, ProgressToken)>>,
+    sent: Mutex<Option<Sent>>,
     pub progressed: Notify,
 }
 
 impl Call {
-    pub fn was_sent(&self, id: RequestId, token: ProgressToken) {
-        *self.sent.lock() = Some((id, token));
+    pub fn was_sent(&self, sent: Sent) {
+        *self.sent.lock() = Some(sent);
     }
 }
 
@@ -96,12 +103,9 @@ impl Calls {
         OpenCall { calls: self, number, call }
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.open.lock().is_empty()
-    }
-
-    fn find(&self, is_it: impl Fn(&(RequestId, ProgressToken)) -> bool) -> Option<Arc<Call>> {
-        self.open.lock().values().find(|call| call.sent.lock().as_ref().is_some_and(&is_it)).cloned()
+    fn find(&self, connection: u64, is_it: impl Fn(&Sent) -> bool) -> Option<Arc<Call>> {
+        let is_it = |sent: &Sent| sent.connection == connection && is_it(sent);
+        self.open.lock().values().find(|call| call.sent.lock().as_ref().is_some_and(is_it)).cloned()
     }
 
     /// Whom a message that names no call is for: the latest caller, unless it could be for another token.
@@ -118,6 +122,7 @@ impl Calls {
 #[derive(Clone)]
 pub struct Relay {
     pub server: String,
+    pub connection: u64,
     pub client: Client,
     pub calls: Arc<Calls>,
     /// The server's tools, prompts or resources have changed.
@@ -128,14 +133,24 @@ pub struct Relay {
 
 impl Relay {
     pub fn new(server: &str, client: Client, calls: Arc<Calls>) -> Self {
-        Self { server: server.to_owned(), client, calls, changed: Arc::default(), asking_roots: Arc::default() }
+        let connection = calls.count.fetch_add(1, Relaxed);
+        Self {
+            server: server.to_owned(),
+            connection,
+            client,
+            calls,
+            changed: Arc::default(),
+            asking_roots: Arc::default(),
+        }
     }
 
     fn caller(&self, origin: Option<&InboundStreamOrigin>) -> Option<Line> {
         match origin {
             Some(InboundStreamOrigin::OutboundRequest(id)) => {
-                self.calls.find(|(own, _)| own == id).map(|call| call.line.clone())
+                self.calls.find(self.connection, |sent| sent.id == *id).map(|call| call.line.clone())
             }
+            // On the wrong call's line, a question would be withdrawn when that call ends.
+            _ if self.client.resident.is_some() && self.calls.open.lock().len() > 1 => self.client.resident.clone(),
             _ => self.calls.likely_caller().or_else(|| self.client.resident.clone()),
         }
     }
@@ -144,7 +159,9 @@ impl Relay {
         let send = |line: &Line, method, params| _ = line.outbound.send(Outbound::Notify(method, params));
         match notification {
             ServerNotification::ProgressNotification(progress) => {
-                if let Some(call) = self.calls.find(|(_, token)| *token == progress.params.progress_token) {
+                if let Some(call) =
+                    self.calls.find(self.connection, |sent| sent.token == progress.params.progress_token)
+                {
                     call.progressed.notify_one();
                     send(&call.line, PROGRESS, json!(progress.params));
                 }

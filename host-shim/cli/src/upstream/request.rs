@@ -32,17 +32,17 @@ pub enum Fault {
 }
 
 impl Upstream {
-    /// Starts the server if need be. A request that may have arrived is never sent again.
+    /// Starts the server if need be.
+    pub async fn reach(&self, line: &Line) -> Result<Reached, Fault> {
+        line.cancel.run_until_cancelled(self.ready()).await.ok_or(Fault::Cancelled)?.map_err(Fault::Unreachable)
+    }
+
+    /// A request that may have arrived is never sent again.
     /// If the line hands over, the result may be a request for input; otherwise the client is asked here.
     pub async fn request(&self, mut request: ClientRequest, line: &Line) -> Result<ServerResult, Fault> {
         let (open, mut may_resend) = (self.calls.open(line), true);
         for _ in 0..MAX_ROUNDS {
-            let reached = line
-                .cancel
-                .run_until_cancelled(self.ready())
-                .await
-                .ok_or(Fault::Cancelled)?
-                .map_err(Fault::Unreachable)?;
+            let reached = self.reach(line).await?;
             match self.round(&reached, request.clone(), line, &open.call).await {
                 Ok(ServerResult::InputRequiredResult(wanted)) if !line.hands_over => {
                     request = answered(&request, wanted, line).await?
@@ -56,11 +56,12 @@ impl Upstream {
 
     async fn round(
         &self,
-        Reached { peer, .. }: &Reached,
+        Reached { peer, requests, .. }: &Reached,
         mut request: ClientRequest,
         line: &Line,
         call: &Arc<Call>,
     ) -> Result<ServerResult, Fault> {
+        let _under_way = requests.token();
         request.extensions_mut().insert(call.clone());
         let mut options = PeerRequestOptions::no_options();
         if is_modern(peer) {
@@ -87,8 +88,13 @@ impl Upstream {
     fn fault(&self, error: ServiceError) -> Fault {
         let hide = |text: &str| self.server.secrets.hide(text);
         match error {
-            ServiceError::McpError(error) => {
-                Fault::Refused(ErrorData { message: hide(&error.message).into(), ..error })
+            // rmcp words this itself, when a stream that it resumes has lost its session.
+            ServiceError::McpError(error) if error.message.starts_with("Session expired") => {
+                Fault::Interrupted(error.message.into_owned())
+            }
+            ServiceError::McpError(ErrorData { code, message, data }) => {
+                let data = data.and_then(|data| serde_json::from_str(&hide(&data.to_string())).ok());
+                Fault::Refused(ErrorData { code, message: hide(&message).into(), data })
             }
             ServiceError::TransportClosed => Fault::Interrupted("it exited or closed the connection".to_owned()),
             ServiceError::ResponseTooLarge { max_line_length } => {

@@ -12,6 +12,8 @@ use rmcp::{
 };
 use sse_stream::{Sse, SseStream};
 
+use super::child::MAX_MESSAGE_BYTES;
+
 struct Http {
     client: Client,
     headers: HeaderMap,
@@ -44,7 +46,13 @@ impl SseTransport {
     ) -> Result<Self> {
         let http = Http { client, headers, login };
         let response = http.send(http.client.get(url.clone()).header("Accept", "text/event-stream")).await?;
-        let mut events = SseStream::from_bytes_stream(response.bytes_stream()).boxed();
+        let mut line_bytes = 0;
+        let bounded = response.bytes_stream().map(move |chunk| {
+            let chunk = chunk.map_err(io::Error::other)?;
+            line_bytes = chunk.iter().rev().position(|byte| *byte == b'\n').unwrap_or(line_bytes + chunk.len());
+            if line_bytes > MAX_MESSAGE_BYTES { Err(io::Error::other("a message is too long")) } else { Ok(chunk) }
+        });
+        let mut events = SseStream::from_bytes_stream(bounded).boxed();
         loop {
             let event = events.next().await.context("the event stream ended before it named an endpoint")??;
             if event.event.as_deref() == Some("endpoint") {

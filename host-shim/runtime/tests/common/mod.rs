@@ -1,6 +1,8 @@
 //! What the runtime's tests share.
 #![allow(dead_code, reason = "each test binary uses a part")]
 
+pub mod fake;
+
 use std::sync::{Arc, LazyLock};
 
 use serde_json::{Value, json};

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use toolgate_runtime::wit::Ceiling;
 use wildmatch::WildMatch;
 
-use crate::store::State;
+use super::State;
 
 pub const TOKENS: &str = "host/token/";
 pub const SCOPE_PREFIX: &str = "token:";
@@ -24,8 +24,8 @@ pub struct Token {
 }
 
 impl Token {
-    pub fn all(state: &State) -> Result<Vec<Self>> {
-        Ok(state.list(TOKENS)?.into_iter().map(|(_, token)| token).collect())
+    pub fn all(state: &State) -> Result<Vec<Result<Self>>> {
+        Ok(state.list(TOKENS)?.into_iter().map(|listed| listed.map(|(_, token)| token)).collect())
     }
 
     /// The token that a session belongs to, if any.

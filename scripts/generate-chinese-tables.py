@@ -9,9 +9,9 @@
 #     "wordfreq==3.1.1",
 # ]
 # ///
-"""Rebuild the generated tables in guest/core/data; the README there describes them.
+"""Rebuild the Chinese tables in guest/core/data; the README there describes them.
 
-Run with `uv run scripts/generate-word-data.py`. PyStemmer stays on 2.2 because
+Run with `uv run scripts/generate-chinese-tables.py`. PyStemmer stays on 2.2 because
 Snowball 3 stems some English words differently from the rust-stemmers crate.
 """
 
