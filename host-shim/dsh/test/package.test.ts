@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { readFileSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
+import { runInNewContext } from "node:vm";
 
 import { satisfies } from "semver";
 
@@ -27,6 +28,24 @@ test("the tarball needs no dependency, native module or install script, and carr
   );
   for (const file of ["LICENSE", "dist/licences/word-tables.md", "dist/licences/bundled-packages.txt"])
     assert.ok(files.includes(file), file);
+});
+
+test("a slot that refuses its view costs no other view", () => {
+  type Factory = (require: () => object) => { apply(ctx: object): void };
+  const [mounted, warnings]: [string[], string[]] = [[], []];
+  const slots = {
+    inject: (_name: string, register: () => unknown) => register(),
+    register({ name }: { name: string }) {
+      if (name === "conversation.input.left") throw new Error("this slot needs a key");
+      mounted.push(name);
+    },
+  };
+  runInNewContext(readFileSync(join(installed, "dist/client.js"), "utf8"), {
+    window: { __ModuleLoader__: { load: ({ factory }: { factory: Factory }) => factory(() => ({})).apply({ slots }) } },
+    console: { warn: (message: string) => warnings.push(message) },
+  });
+  assert.equal(mounted.length, 4);
+  assert.match(warnings.join(), /conversation\.input\.left/);
 });
 
 test("engines.dsh admits 0.1.0-rc.8 through 0.2.x, prereleases included", () => {

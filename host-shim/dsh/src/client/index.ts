@@ -38,6 +38,14 @@ export function apply(ctx: ClientContext): void {
       return view === "toolbox" ? words.pages.toolbox : words.tools;
     };
     const component = hostView(ctx, transport, view, attributes);
-    ctx.slots.inject(name, () => ctx.slots.register({ name, id: "toolgate", order: ORDER, label }, component));
+    ctx.slots.inject(name, () => {
+      try {
+        return ctx.slots.register({ name, id: "toolgate", order: ORDER, label }, component);
+      } catch (error) {
+        // A throw would unload this plugin, and take the other views with it.
+        console.warn(`toolgate: DSH refused the view ${view} in the slot ${name}`, error);
+        return () => {};
+      }
+    });
   }
 }
