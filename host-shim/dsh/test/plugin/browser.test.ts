@@ -5,14 +5,18 @@ import { join } from "node:path";
 import { after, test } from "node:test";
 
 import { launchChromium } from "../support/browser.ts";
-import { Home, META_TOOLS, mcpServer, settings } from "../support/home.ts";
+import { Home, META_TOOLS, fixture, mcpServer, settings } from "../support/home.ts";
 import { Model, type Script, type Step, call, find } from "../support/model.ts";
 import { OUTPUT } from "../support/places.ts";
 import { PATIENCE_MS, until } from "../support/wait.ts";
 import { type Conversation, Web } from "../support/web.ts";
 
 const model = await Model.start();
-const home = new Home(model, [mcpServer("weather"), settings({ ask: { tools: ["mcp__weather__lookup"] } })]);
+const home = new Home(model, [
+  fixture("probe"),
+  mcpServer("weather"),
+  settings({ ask: { tools: ["mcp__weather__lookup"] } }),
+]);
 home.addSkill("pdf", "Reads PDF files.");
 const web = await Web.start(home);
 await web.rpc("api", "workspace.create", { path: home.workspace });
@@ -73,6 +77,22 @@ test("a sub-call asks through DSH's own dialog, and shows its own card", async (
   await shoot("chat");
 });
 
+test("the tools button counts tools and refusals, and sets guest mode", async () => {
+  const { tools } = await (await current()).list();
+  await view("picker").getByRole("button").first().click();
+  const counts = new RegExp(`${tools.filter(({ on }) => on).length}\\D+${tools.length}\\b`);
+  await view("picker").getByRole("status").filter({ hasText: counts }).waitFor();
+  await view("picker")
+    .getByTitle(/^write was not run/)
+    .filter({ hasText: "1" })
+    .waitFor();
+  for (const wanted of [true, false]) {
+    await view("picker").getByRole("switch", { name: "Guest mode" }).click();
+    await until("guest mode", async () => (await (await current()).list()).state.guest === wanted);
+  }
+  await page.keyboard.press("Escape");
+});
+
 test("the chip switches the gateway", async () => {
   const chip = view("chip").getByRole("switch");
   await chip.click();
@@ -96,7 +116,7 @@ test("the mode switcher sets the mode", async () => {
 
 test("the toolbox tab shows tools by source, and switches them", async () => {
   await page.getByRole("tab", { name: "Toolbox" }).click();
-  await view("toolbox").getByText("tool-bash").filter({ visible: true }).first().waitFor();
+  await view("toolbox").getByText("probe").filter({ visible: true }).first().waitFor();
   await shoot("toolbox");
   await view("toolbox").getByRole("searchbox").fill("glob");
   await view("toolbox").getByRole("switch", { name: "glob", exact: true }).click();
@@ -109,12 +129,45 @@ test("the toolbox tab shows tools by source, and switches them", async () => {
   assert.match((await turn([call("glob", { pattern: "*" })])).result(0), /^Error/);
 });
 
+test("the toolbox shows one provider group, switches it whole, and marks a tool that is set apart", async () => {
+  const [session, toolbox] = [await current(), view("toolbox")];
+  const offInGroup = async () => (await session.off()).filter((name) => ["echoes", "floods"].includes(name)).join();
+  await web.probe("registerGroup", { id: "extras", title: "Extras", names: ["echoes", "floods"] });
+  await page.getByRole("tab", { name: "Toolbox" }).click();
+  await toolbox.getByRole("combobox").selectOption("extras");
+  await toolbox
+    .getByRole("status")
+    .filter({ hasText: /\b0\D+2\b/ })
+    .waitFor();
+  await toolbox.getByRole("switch", { name: /extras/ }).click();
+  await toolbox
+    .getByRole("status")
+    .filter({ hasText: /\b2\D+2\b/ })
+    .waitFor();
+  assert.equal(await offInGroup(), "");
+  await toolbox.getByRole("switch", { name: "floods", exact: true }).click();
+  await toolbox
+    .getByRole("row", { name: /floods/ })
+    .getByRole("button", { name: "Set here" })
+    .waitFor();
+  assert.equal(await offInGroup(), "floods");
+  await page.getByRole("tab", { name: "Chat" }).click();
+});
+
 test("the settings pages list the sidebar's sessions, and switch guest mode", async () => {
+  // A blank session, an archived one and a sub-agent's are all left out.
+  const [own, archived] = [await current(), await web.newSession()];
+  await web.newSession();
+  await archived.turn(
+    call("subagent", { description: "A test", prompt: model.script().prompt, run_in_background: false }),
+  );
+  await web.rpc("api", "workspace.archiveSession", { sessionId: archived.id });
   await page.getByRole("button", { name: "Settings" }).click();
   await page.getByRole("dialog").getByRole("button", { name: "Tools", exact: true }).click();
   await view("settings").getByRole("button", { name: "Guest mode" }).click();
   await view("settings").locator("li", { hasText: "Please do the task" }).getByRole("switch").click();
-  await until("guest mode", async () => (await (await current()).list()).state.guest);
+  await until("guest mode", async () => (await own.list()).state.guest);
+  assert.equal(await view("settings").locator("li").getByRole("switch").count(), 2, "the default's and one session's");
   await shoot("settings");
   await page.emulateMedia({ colorScheme: "dark" });
   await shoot("settings-dark");

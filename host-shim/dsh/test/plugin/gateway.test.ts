@@ -88,6 +88,26 @@ describe("the request", () => {
     assert.doesNotMatch((await session.turn()).added, /\[toolgate\]/);
   });
 
+  test("a switch starts no turn, rewrites no history, and is logged only as the plugin's message", async () => {
+    const session = await web.newSession();
+    await session.tools("gateway off");
+    const before = await session.turn(direct("read", { file_path: "note.txt" }));
+    const logged = await session.history();
+    await session.tools("gateway on");
+    assert.deepEqual(await session.history(), logged);
+
+    const after = await session.turn();
+    const spoken = ({ last }: Script) => last.messages.filter(({ role }) => role !== "system");
+    assert.deepEqual(spoken(after).slice(0, spoken(before).length), spoken(before));
+    const notices = (await session.history()).slice(logged.length).filter((event) => {
+      return JSON.stringify(event).includes("[toolgate]");
+    });
+    assert.deepEqual(
+      notices.map(({ type, data }) => [type, (data.source as { kind: string }).kind]),
+      [["user/message", "plugin:toolgate"]],
+    );
+  });
+
   test("a switch in the middle of a turn holds for the very next call", async () => {
     const session = await web.newSession();
     const turn = await session.turn(call("echoes", { text: "a" }), async () => {
@@ -107,6 +127,12 @@ describe("the request", () => {
     assert.match(turn.system, /echoes/);
     assert.doesNotMatch(turn.system, /call_tools/);
     assert.deepEqual(JSON.parse(turn.result(0)), ["echo: coded", "refused"]);
+
+    await session.tools("global off echoes");
+    const disabled = await session.turn(direct("run_code", { code, description: "A test" }));
+    await session.tools("global on echoes");
+    assert.match(disabled.result(0), /disabled for all sessions/);
+    assert.equal(disabled.system, turn.system);
 
     await session.tools("guest on");
     assert.match((await session.turn(direct("run_code", { code, description: "A test" }))).result(0), /^Error/);
@@ -177,6 +203,7 @@ describe("finding and calling", () => {
         [false, true, false],
       ],
     );
+    assert.match((await standard.turn(find({ names: ["echoes"] }))).result(0), /^Not found/);
     // Each preset has a `bash` of its own.
     assert.notEqual(other.result(3), one.result(3));
     assert.equal(again.result(3), one.result(3));
@@ -282,7 +309,51 @@ describe("refusals", () => {
     assertConfined(turn);
   });
 
-  test("the same in a sub-agent, which follows its parent", async () => {
+  test("guest mode confines each of DSH's file tools, and other plugins', even with full access", async () => {
+    const [session, outside] = [await web.newSession(), join(home.root, "outside.txt")];
+    await web.probe("slash", session.id, "/permission danger-full-access");
+    await session.tools("guest on");
+    const refused = [
+      call("read", { file_path: outside }),
+      call("read_image", { file_path: "../outside.png" }),
+      call("write", { file_path: outside, content: "x" }),
+      call("edit", { file_path: outside, old_string: "text", new_string: "x" }),
+      call("glob", { pattern: "../**/*.txt" }),
+      call("glob", { pattern: "*", path: "link" }),
+      call("grep", { pattern: "text", path: ".." }),
+      call("echoes", { notebook_path: outside }),
+      call("echoes", { jobs: [{ target_file: "link/outside.txt" }] }),
+    ];
+    const allowed = [
+      call("write", { file_path: "mention.txt", content: outside }),
+      call("edit", { file_path: "mention.txt", old_string: outside, new_string: "../elsewhere" }),
+      call("glob", { pattern: "*.txt" }),
+      call("grep", { pattern: "../elsewhere", path: "mention.txt" }),
+      call("echoes", { text: outside }),
+    ];
+    await session.turn(...refused, ...allowed);
+    assert.deepEqual(
+      (await session.verdicts()).map((verdict) => verdict.split(" ")[1]),
+      [...refused.map(() => "guest-path"), ...allowed.map(() => "ok")],
+    );
+    assert.match((await session.tools("")).text, /Calls refused: 9\b.*link\/outside\.txt/);
+
+    // The session's sandbox mode is as it was.
+    await session.tools("guest off");
+    await session.turn(call("write", { file_path: join(home.root, "allowed.txt"), content: "x" }));
+    assert.ok(existsSync(join(home.root, "allowed.txt")));
+  });
+
+  test("DSH's sandbox binds sub-calls", async () => {
+    const session = await web.newSession();
+    await web.probe("slash", session.id, "/permission read-only");
+    const write = call("write", { file_path: "read-only.txt", content: "x" });
+    const { results } = await session.turn(write, program(`await tools.call_tool(${JSON.stringify(write.args)});`));
+    assert.equal(results.filter((result) => /^Error[^]*read-only mode/.test(result)).length, 2, results.join("\n"));
+    assert.ok(!existsSync(join(home.workspace, "read-only.txt")));
+  });
+
+  test("a sub-agent follows its parent's bans, switches and guest mode", async () => {
     const session = await web.newSession();
     await session.tools("off echoes");
     // Guest mode starts no sub-agents, so it is switched on while this one runs.
@@ -395,6 +466,13 @@ describe("call_tools", () => {
       return { size, city: city.structuredContent.city };`;
     const turn = await (await web.newSession()).turn(program(code));
     assert.equal(turn.result(0), 'looked true\n{"size":200000,"city":"Oslo"}');
+  });
+
+  test("DSH is given a program's description as its card's title", async () => {
+    const session = await web.newSession();
+    await session.turn(program("return 1;", { description: "Count the ships" }));
+    const history = await web.rpc("api", "session.history", { sessionId: session.id });
+    assert.match(JSON.stringify(history), /"title":"Count the ships"/);
   });
 
   test("a program has no access to Node", async () => {

@@ -7,7 +7,7 @@ import { join } from "node:path";
 import { after, test } from "node:test";
 
 import { Home, META_TOOLS, fixture, settings } from "../support/home.ts";
-import { Model, type Script, call, direct, program } from "../support/model.ts";
+import { Model, type Script, call, direct, find, program } from "../support/model.ts";
 
 const BAN = { ban: { deny: ["bash"] } };
 const NOTE = { file_path: "note.txt" };
@@ -69,4 +69,19 @@ test("stateDir moves the store, and a path that is not absolute is named and ign
   assert.match(await home.headless(script), /^toolgate: .*absolute.*component/m);
   assert.match(script.result(0), /The note inside/);
   assert.ok(existsSync(join(stateDir, "toolgate.db")) && !existsSync(join(home.path, "storages/toolgate")));
+});
+
+test("a stateDir that is not absolute gives way to the usual folder", async () => {
+  const home = new Home(model, [settings({ stateDir: "state" })]);
+  assert.match(await home.headless(model.script()), /^toolgate: .*absolute.*stateDir/m);
+  assert.ok(existsSync(join(home.path, "storages/toolgate/toolgate.db")) && !existsSync(join(home.workspace, "state")));
+});
+
+test("a tool that registers before the plugin starts has the source unknown, and is guarded", async () => {
+  const late = { ...settings({ disabled: ["floods"] }), inject: ["probeTools"] };
+  const script = model.script(find({}), call("echoes", { text: "early" }), call("floods", { size: 1 }));
+  await new Home(model, [fixture("probe"), late]).headless(script);
+  assert.match(script.result(0), /^- unknown: [1-9]/m);
+  assert.equal(script.result(1), "echo: early");
+  assert.match(script.result(2), /^Error.*settings disable/);
 });

@@ -7,9 +7,10 @@ import { after, test } from "node:test";
 
 import { Home, fixture, mcpServer } from "../support/home.ts";
 import { Model, call } from "../support/model.ts";
-import { put } from "../support/scratch.ts";
+import { put, scratch } from "../support/scratch.ts";
 import { type Conversation, Web } from "../support/web.ts";
 
+const OLD_STATE = scratch();
 const PROFILE_PATCH = `
 - id: tools-manager
   config:
@@ -19,6 +20,9 @@ const PROFILE_PATCH = `
     maxResults: 3
     ban:
       deny: [ralph]
+- id: optimized-tools
+  config:
+    stateDir: ${JSON.stringify(OLD_STATE)}
 `;
 
 const model = await Model.start();
@@ -49,6 +53,7 @@ const files = Object.entries({
   },
   "profiles/web/cordis.patch.yml": PROFILE_PATCH,
 }).map(([name, content]) => put(join(home.path, name), content));
+files.push(put(join(OLD_STATE, "state.json"), { version: 1, hidden: ["read"] }));
 const contents = () => files.map((file) => readFileSync(file, "utf8"));
 const original = contents();
 
@@ -96,6 +101,7 @@ test("whatever is skipped is named, in the log and in /tools", async () => {
     "tools-manager.disabled[1]",
     "tool-gateway.maxResults",
     "profiles/headless/data",
+    "state.json: version 1, expected 2",
   ];
   for (const name of skipped) assert.ok(web.output.includes(name) && text.includes(name), `${name} in:\n${web.output}`);
 });

@@ -108,6 +108,19 @@ test("a damaged record denies its session's calls until it is repaired", async (
   assert.equal(repaired.result(0), "echo: again");
 });
 
+test("while the record that all sessions share is damaged, a new session still starts", async () => {
+  await web.panel(null, { op: "command", line: "default on" });
+  const store = new SqliteStore(join(home.path, "storages/toolgate/toolgate.db"));
+  const [record] = store.read({ tag: "key", val: "global" });
+  assert.ok(record?.value && store.commit([{ ...record, value: record.value.subarray(0, 2) }]));
+  store.close();
+
+  const session = await web.newSession();
+  assert.match((await session.turn(direct("echoes"))).result(0), /^Error.*repair/);
+  await session.tools("repair");
+  assert.equal((await session.turn(call("echoes", { text: "again" }))).result(0), "echo: again");
+});
+
 test("new settings apply without a restart, and other plugins' groups outlast them", async () => {
   const session = await web.newSession();
   await web.probe("registerGroup", { id: "extras", names: ["fails"] });

@@ -3,17 +3,17 @@
 import assert from "node:assert/strict";
 import { after, test } from "node:test";
 
-import { Home, mcpServer, settings } from "../support/home.ts";
+import { Home, fixture, mcpServer, settings } from "../support/home.ts";
 import { Model, SILENCE, type Verdict, call, textOf } from "../support/model.ts";
 import { until } from "../support/wait.ts";
 import { type Conversation, Web } from "../support/web.ts";
 
 const PATIENT = { judgeTimeoutMs: 600_000, inheritLastState: false, globalCircuitThreshold: 1000 };
-const SERVERS = [mcpServer("weather"), mcpServer("maps")];
+const ROWS = [fixture("probe"), mcpServer("weather"), mcpServer("maps")];
 const EVERYTHING = ["pdf", "sheets", "weather", "maps"];
 
 const model = await Model.start();
-const home = new Home(model, [...SERVERS, settings(PATIENT)]);
+const home = new Home(model, [...ROWS, settings(PATIENT)]);
 home.addSkill("pdf", "Reads PDF files.");
 home.addSkill("sheets", "Edits spreadsheets.");
 const web = await Web.start(home);
@@ -77,6 +77,37 @@ test("auto asks the session's model once a turn, and can bring a hidden skill ba
   );
 });
 
+test("the judge sees no earlier turn, and has few tokens to answer in", async () => {
+  const session = await sessionIn("auto");
+  model.verdict = { skills: [], servers: [] };
+  const earlier = await session.turn(call("read", { file_path: "note.txt" }));
+  const latest = await session.turn();
+  const request = JSON.stringify(model.judged.at(-1));
+  assert.ok(request.includes(latest.prompt) && !request.includes(earlier.prompt), request);
+  assert.doesNotMatch(request, /The note inside/);
+  assert.match(request, /"max_tokens":512\b/);
+});
+
+test("a mode chosen in the middle of a turn binds the rest of it", async () => {
+  const session = await sessionIn("default");
+  const [lookup, skill] = [call("mcp__weather__lookup", { city: "Oslo" }), call("skill", { name: "pdf" })];
+  const narrow = () => session.tools("mode groups travel").then(() => lookup);
+  const { results } = await session.turn(lookup, skill, narrow, skill);
+  assert.deepEqual(
+    results.map((result) => result.startsWith("Error")),
+    [false, false, true, true],
+  );
+});
+
+test("a skill that cannot be hidden stays usable and is reported, and the others are hidden", async () => {
+  const session = await sessionIn("groups travel");
+  await web.probe("addSkill", session.id, "own");
+  const turn = await session.turn([call("skill", { name: "own" }), call("skill", { name: "sheets" })]);
+  assert.match(turn.result(0), /The body of own/);
+  assert.match(turn.result(1), /^Error/);
+  assert.match((await session.list()).state.warnings.join("\n"), /still shows: own$/m);
+});
+
 test("when its judge fails, auto keeps its last choice, or everything if it has none", async () => {
   const session = await sessionIn("auto");
   assert.deepEqual(await usable(session, 400), EVERYTHING);
@@ -106,7 +137,7 @@ test("with the gateway off, a mode shortens the tool list itself", async () => {
 
 test("judgeModel chooses the model, and a judge that never answers does not hold up the turn", async () => {
   const judgeModel = { provider: "", model: "deepseek-v4-pro" };
-  home.configure([...SERVERS, settings({ ...PATIENT, judgeModel, defaultState: "auto" })]);
+  home.configure([...ROWS, settings({ ...PATIENT, judgeModel, defaultState: "auto" })]);
   const startsIn = (mode: string) =>
     until(`the default mode ${mode}`, async () => {
       const session = await web.newSession();
@@ -115,7 +146,7 @@ test("judgeModel chooses the model, and a judge that never answers does not hold
   assert.deepEqual(await usable(await startsIn("auto"), { skills: [], servers: ["maps"] }), ["maps"]);
   assert.equal(model.judged.at(-1)?.model, judgeModel.model);
 
-  home.configure([...SERVERS, settings({ ...PATIENT, judgeTimeoutMs: 200, defaultState: "smart" })]);
+  home.configure([...ROWS, settings({ ...PATIENT, judgeTimeoutMs: 200, defaultState: "smart" })]);
   const session = await startsIn("smart");
   assert.deepEqual(await usable(session, SILENCE), EVERYTHING);
   const { judgments } = (await session.tools<{ judgments: { outcome: string }[] }>("judgments")).data;
