@@ -64,8 +64,8 @@ pub fn call_tools(language: Language) -> MetaTool {
         "运行一段 TypeScript 函数体，串联或批量调用工具。只有返回值和日志会回到对话。没有文件、网络和 import，只有：\nawait tools.find_tools({{query}}) -> {{text}}\nawait tools.call_tool({{tool_name, arguments}}) -> {{text, content, structuredContent?}}\n调用失败抛出 ToolCallError。Promise.all 可并发。",
     );
     let properties = json!({
-        "code": {"type": "string"},
         "description": {"type": "string", "description": say!(language, "One line that tells the user what it does", "给用户看的一句话说明")},
+        "code": {"type": "string"},
         "timeoutMs": {"type": "integer", "minimum": 1},
     });
     define(

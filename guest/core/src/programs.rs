@@ -71,7 +71,8 @@ impl Gateway {
                 let message = describe(language, fault, &run.plan);
                 let calls: Vec<Value> =
                     run.calls.iter().map(|call| json!({"tool": call.tool, "status": call.status})).collect();
-                let mut error = json!({"kind": fault.kind, "message": message});
+                let mut error =
+                    json!({"kind": fault.kind, "message": cut(language, &message, limit - logs.len().min(limit / 2))});
                 if let Some(line) = fault.line {
                     error["line"] = line.into();
                 }
@@ -125,7 +126,11 @@ fn describe(language: Language, fault: &Fault, plan: &Plan) -> String {
         "memory-limit" => say!(language, "it needed more than {megabytes} MB of memory", "所需内存超过 {megabytes} MB"),
         "stack-overflow" => say!(language, "its calls or its source nest too deeply", "调用或源码嵌套过深"),
         "call-limit" => say!(language, "it made more than {max_calls} calls", "调用次数超过 {max_calls}"),
-        "stalled" => say!(language, "it awaits a promise that can never settle", "它在等待一个永远不会完成的 Promise"),
+        "stalled" => say!(
+            language,
+            "it awaits a promise that can never settle, or its functions call each other without end",
+            "它在等待一个永远不会完成的 Promise，或其函数无休止地相互调用"
+        ),
         "cancelled" => say!(language, "it was cancelled", "已被取消"),
         _ => text::prefix(&fault.detail, 4000).to_owned(),
     }

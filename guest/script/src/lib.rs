@@ -1,8 +1,10 @@
 //! The script component: runs one `call_tools` program. `wit/script.wit` documents the contract.
 
 mod ambient;
+mod amend;
 mod machine;
 mod mailbox;
+mod patches;
 mod source;
 
 use std::{

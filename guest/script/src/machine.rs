@@ -11,20 +11,13 @@ use boa_engine::{
     object::ObjectInitializer,
 };
 
-use crate::{Action, Fault, Outcome, ambient::HostClock, mailbox, source::JavaScript};
+use crate::{Action, Fault, Outcome, ambient::HostClock, mailbox, patches, source::JavaScript};
 
 /// The name under which the program's frames appear in a stack trace.
 const FILE: &str = "program";
-const MAX_RECURSION: usize = 2000;
 const MAX_STACK_VALUES: usize = 1 << 20;
 /// About how many instructions run before pending logs get a chance to leave.
 const BUDGET: u32 = 100_000;
-
-/// Globals that few programs use, defined only for those that mention them.
-const EXTRAS: [(&[&str], &str); 2] = [
-    (&["structuredClone"], include_str!("js/clone.js")),
-    (&["atob", "btoa", "TextEncoder", "TextDecoder"], include_str!("js/encoding.js")),
-];
 
 #[derive(Default)]
 struct Jobs(RefCell<VecDeque<Job>>);
@@ -74,7 +67,8 @@ async fn drive(script: &JavaScript) -> JsResult<Outcome> {
     let builder = Context::builder().clock(Rc::new(HostClock)).job_executor(jobs.clone()).host_hooks(Rc::new(Utc));
     // The instance is thrown away whole, so nothing needs dropping.
     let context = Box::leak(Box::new(builder.module_loader(Rc::new(IdleModuleLoader)).build()?));
-    context.runtime_limits_mut().set_recursion_limit(MAX_RECURSION);
+    // Boa also counts calls through built-in functions, and our own check should come first.
+    context.runtime_limits_mut().set_recursion_limit(3 * patches::MAX_RECURSION);
     context.runtime_limits_mut().set_stack_size_limit(MAX_STACK_VALUES);
 
     let host = host_functions(context);
@@ -83,9 +77,7 @@ async fn drive(script: &JavaScript) -> JsResult<Outcome> {
     let call = |name: JsString, arguments: &[JsValue], context: &mut Context| {
         hooks.get(name, context)?.to_object(context)?.call(&JsValue::undefined(), arguments, context)
     };
-    for (_, source) in EXTRAS.iter().filter(|(names, _)| names.iter().any(|name| script.code.contains(name))) {
-        context.eval(Source::from_bytes(source))?;
-    }
+    patches::apply(&script.code, context)?;
     let source = Source::from_bytes(&script.code).with_path(Path::new(FILE));
     let promise = Script::parse(source, None, context)?.evaluate_async_with_budget(context, BUDGET).await?;
     call(js_string!("watch"), &[promise], context)?;

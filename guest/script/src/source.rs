@@ -4,8 +4,7 @@ use std::path::Path;
 
 use oxc::{
     allocator::Allocator,
-    ast::ast::{Expression, NumericLiteral, Program, Statement},
-    ast_visit::Visit,
+    ast::ast::{Program, Statement},
     codegen::{Codegen, CodegenOptions},
     diagnostics::OxcDiagnostic,
     parser::{ParseOptions, Parser},
@@ -14,9 +13,7 @@ use oxc::{
     transformer::{TransformOptions, Transformer},
 };
 
-use crate::Fault;
-
-const MAX_SAFE_INTEGER: f64 = 9_007_199_254_740_991.0;
+use crate::{Fault, amend::insertions};
 
 /// An expression that starts the program and gives its promise.
 pub struct JavaScript {
@@ -95,69 +92,5 @@ fn parse<'a>(allocator: &'a Allocator, source: &'a str) -> Result<Program<'a>, F
             Err(Fault::new("syntax", "a program is a function body, and has no import or export", Some(line)))
         }
         None => Ok(parsed.program),
-    }
-}
-
-/// Text to add, by rising offset. None of it holds a line break.
-fn insertions(program: &Program<'_>) -> Vec<(u32, String)> {
-    let mut big = BigIntegers(Vec::new());
-    big.visit_program(program);
-    let mut found: Vec<_> = big.0.into_iter().map(|end| (end, "n".to_owned())).collect();
-    let runnable: Vec<_> = program.body.iter().filter(|statement| !statement.is_typescript_syntax()).collect();
-    match runnable[..] {
-        [Statement::FunctionDeclaration(function)] => {
-            found.extend(function.id.as_ref().map(|id| (function.span.end, format!(";return {}(tools);", id.name))));
-        }
-        [Statement::ExpressionStatement(only)] if only.expression.without_parentheses().is_function() => {
-            found.extend([
-                (only.span.start, "return (".to_owned()),
-                (only.expression.span().end, ")(tools)".to_owned()),
-            ]);
-        }
-        [.., Statement::ExpressionStatement(last)] if starts_own_function(program, &last.expression) => {
-            found.push((last.span.start, ";return ".to_owned()));
-        }
-        _ => {}
-    }
-    found.sort_by_key(|(at, _)| *at);
-    found
-}
-
-/// Whether this is `main()` or `(async () => {})()`, perhaps awaited or followed by `.catch(...)`.
-fn starts_own_function(program: &Program<'_>, expression: &Expression<'_>) -> bool {
-    let declares = |statement: &Statement<'_>, name: &str| match statement {
-        Statement::FunctionDeclaration(function) => function.id.as_ref().is_some_and(|id| id.name == name),
-        Statement::VariableDeclaration(variables) => variables.declarations.iter().any(|variable| {
-            variable.id.get_identifier_name().is_some_and(|own| own == name)
-                && variable.init.as_ref().is_some_and(Expression::is_function)
-        }),
-        _ => false,
-    };
-    match expression.without_parentheses() {
-        Expression::AwaitExpression(awaited) => starts_own_function(program, &awaited.argument),
-        Expression::CallExpression(call) => match call.callee.without_parentheses() {
-            Expression::Identifier(id) => {
-                id.name == "main" && program.body.iter().any(|statement| declares(statement, &id.name))
-                    || matches!(&program.body[..], [only, _] if declares(only, &id.name))
-            }
-            Expression::StaticMemberExpression(member) => {
-                matches!(member.property.name.as_str(), "then" | "catch" | "finally")
-                    && starts_own_function(program, &member.object)
-            }
-            callee => callee.is_function(),
-        },
-        _ => false,
-    }
-}
-
-/// Where the integer literals end that a double would round. They become BigInts.
-struct BigIntegers(Vec<u32>);
-
-impl<'a> Visit<'a> for BigIntegers {
-    fn visit_numeric_literal(&mut self, literal: &NumericLiteral<'a>) {
-        let is_integer = literal.raw.is_some_and(|raw| raw.bytes().all(|byte| byte.is_ascii_digit() || byte == b'_'));
-        if is_integer && literal.value > MAX_SAFE_INTEGER {
-            self.0.push(literal.span.end);
-        }
     }
 }

@@ -41,6 +41,10 @@ fn source_of(tool: &str) -> &str {
 }
 
 impl Model {
+    fn sees(&self, session: &str, tool: &str) -> bool {
+        self.present.contains(tool) && (session == "other" || tool != OUTSIDE_THE_SCOPE)
+    }
+
     /// `allow`, or the code of the refusal.
     fn decide(&self, session: &str, tool: &str) -> &'static str {
         let scope = &self.switches[if session == "other" { "other" } else { "scope" }];
@@ -52,10 +56,11 @@ impl Model {
             let group = group.and(switches.groups.get("g")).or(switches.groups.get(source_of(tool)));
             own.or(mode).or(group.map(|&on| if on { "allow" } else { "group-off" }))
         };
-        if !self.present.contains(tool) || (session != "other" && tool == OUTSIDE_THE_SCOPE) {
-            "unknown-tool"
-        } else if self.banned.contains(tool) {
+        // A ban is on a name, and is known whether or not a tool has it.
+        if self.banned.contains(tool) {
             "banned"
+        } else if !self.sees(session, tool) {
+            "unknown-tool"
         } else if self.disabled.contains(tool) {
             "disabled-globally"
         } else if tool == "a__bash" && (scope.guest || talk.is_some_and(|talk| talk.guest)) {
@@ -73,7 +78,7 @@ impl Model {
         let (session, tool) = (random.choice(SESSIONS).unwrap(), random.choice(TOOLS).unwrap());
         let (word, state) = random.choice([("on", Some(true)), ("off", Some(false)), ("inherit", None)]).unwrap();
         let (on, group) = (state == Some(true), random.choice(["g", "a", "b", "host"]).unwrap());
-        let (is_visible, is_guest_scope) = (self.decide(session, tool) != "unknown-tool", self.switches["scope"].guest);
+        let (is_visible, is_guest_scope) = (self.sees(session, tool), self.switches["scope"].guest);
         let own = self.switches.get_mut(if session == "agent" { "scope" } else { session }).unwrap();
         let set = |map: &mut BTreeMap<_, _>, key| state.map_or(map.remove(key), |on| map.insert(key, on));
         let toggle = |set: &mut BTreeSet<_>| !set.remove(tool) && set.insert(tool);
@@ -169,14 +174,14 @@ fn guard_search_and_listing_follow_the_model_and_the_tool_list_never_changes() {
                 let expected = TOOLS.map(|tool| (tool, model.decide(session, tool)));
                 for (tool, code) in expected {
                     let verdict = common::verdict(&gateway, session, tool, &json!({}));
-                    assert_eq!(verdict, code, "{tool} in {session}, seed {seed}: {history:#?}");
+                    assert_eq!(verdict, code, "{tool} in {session}, seed {seed}: {history:?}");
                     codes.insert(code);
                 }
                 let on =
                     expected.iter().filter(|(_, code)| *code == "allow").map(|(tool, _)| tool.to_string()).collect();
-                assert_eq!(found(&gateway, session), on, "search in {session}, seed {seed}: {history:#?}");
-                assert_eq!(listed_as_on(&gateway, session), on, "listing in {session}, seed {seed}: {history:#?}");
-                assert_eq!(sent(session), first, "{session}, seed {seed}: {history:#?}");
+                assert_eq!(found(&gateway, session), on, "search in {session}, seed {seed}: {history:?}");
+                assert_eq!(listed_as_on(&gateway, session), on, "listing in {session}, seed {seed}: {history:?}");
+                assert_eq!(sent(session), first, "{session}, seed {seed}: {history:?}");
             }
         }
     }

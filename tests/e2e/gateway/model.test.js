@@ -16,7 +16,7 @@ const TOOLS = [
   tool("merge_branch", { description: "Merges one git branch into another." }),
   tool("play_song", { description: "Plays music." }),
 ];
-const BY_MEANING = "will it be rainy or sunny tomorrow";
+const BY_MEANING = "do I need an umbrella tomorrow";
 
 /** A model hub on loopback. `env` points toolgate at it. */
 async function hub(box, respond) {

@@ -62,6 +62,12 @@ test("TypeScript and standard JavaScript work", async (t) => {
     ["dates, in UTC", "const date = new Date('2024-02-29T23:00:00+01:00'); return [date, date.getHours()]", ["2024-02-29T22:00:00.000Z", 22]],
     ["maps and sets in a result", "return { map: new Map([['a', 1]]), set: new Set([1]) }", { map: { a: 1 }, set: [1] }],
     ["encodings", "return [btoa('hi'), atob('aGk='), new TextDecoder().decode(new TextEncoder().encode('世界😀'))]", ["aGk=", "hi", "世界😀"]],
+    [
+      "splitting by a pattern",
+      String.raw`return ["a1b22c".split(/(\d)+/), "ab".split(/(?:)/), "ab".split(/a*/), "a b c".split(/ /, 2), "".split(/x/), "".split(/x*/)]`,
+      [["a", "1", "b", "2", "c"], ["a", "b"], ["", "b"], ["a", "b"], [""], []],
+    ],
+    ["recursion that ends", "const sum = (n) => n && n + sum(n - 1); function f(n) { return n < 2 ? 1 : n * f(n - 1) } await 0; return [sum(1000), f(5)]", [500_500, 120]],
     ["structuredClone", "const a = { b: [1] }; structuredClone(a).b.push(2); return a", { b: [1] }],
     [
       "timers, in order",
@@ -81,6 +87,8 @@ test("TypeScript and standard JavaScript work", async (t) => {
       "2024-03-05T10:00:00.123456Z",
       "2024-03-05T10:00:00+0100",
       "2024-03-05 10:00:00+00:00",
+      "March 5, 2024 10:00 PM GMT",
+      "2024/03/05 10:00:00 UTC",
       "Tue, 05 Mar 2024 10:00:00 +0000",
       "Tue Mar 05 2024 10:00:00 GMT+0100 (Central European Standard Time)",
     ];

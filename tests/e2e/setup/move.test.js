@@ -261,7 +261,7 @@ describe("a later run", () => {
     const box = scratch(t);
     install(box, "cursor", { mine: { command: "toolgate", args: ["serve", "--config", "x.json"] }, a: reporter() });
     const before = snapshot(box);
-    assert.match(await setup(box), /stays {2}a: .*gateway that setup did not write/);
+    assert.match(await setup(box), /stays {2}a: .*gateway with another config or profile/);
     assert.deepEqual(snapshot(box), before);
   });
 });

@@ -25,7 +25,7 @@ export function repertoire(tools) {
     called: () => server.calls.map((call) => call.name),
     async receive(line, send) {
       const { id, method, params } = JSON.parse(line);
-      if (method === "notifications/cancelled") server.calls.findLast((call) => call.id === params.requestId).cancelled = true;
+      if (method === "notifications/cancelled") Object.assign(server.calls.findLast((call) => call.id === params.requestId) ?? {}, { cancelled: true });
       if (id === undefined) return;
       if (method === "initialize") {
         const serverInfo = { name: "puppet", version: "1" };

@@ -85,7 +85,7 @@ test("names that are alike once joined, cleaned or cut are listed apart, and rea
   assert.deepEqual(reached.sort(), pairs.map((pair) => pair.join(" ")).sort());
 });
 
-test("prompts whose names collide each reach their own server", { todo: true }, async (t) => {
+test("prompts whose names collide each reach their own server", async (t) => {
   const box = scratch(t);
   configure(box, { a: workshop(box, { scheme: "outer", prompts: ["b__c"] }), a__b: workshop(box, { scheme: "inner", prompts: ["c"] }) });
   const { client, find } = await box.connect();

@@ -13,17 +13,17 @@ import { configure, isRunning, rogue, workshop } from "./support/servers.js";
 const delayed = ({ entry }, ms) => ({ ...entry, args: ["--import", `data:text/javascript,await new Promise((wake) => setTimeout(wake, ${ms}))`, ...entry.args] });
 
 for (const era of ["legacy", "modern"]) {
-  test(`a ${era} server that takes 40 s to start is named as starting, and then used, with the default limits`, { todo: era === "modern" }, async (t) => {
+  test(`a ${era} server that starts too slowly for the 10 s probe is named as starting, and then used, with the default limits`, async (t) => {
     const box = scratch(t);
     const slow = workshop(box, { era });
-    box.configure({ mcpServers: { slow: delayed(slow, 40_000), good: rogue(box).entry } });
+    box.configure({ mcpServers: { slow: delayed(slow, 12_000), good: rogue(box).entry } });
     const gateway = await box.connect();
     await until(async () => textOf(await gateway.call("good__work", {})) === "ran work");
     assert.match(await gateway.find({ query: "echo" }), /slow \(starting\)/);
     await until(() => slow.seen("start").length);
     await until(async () => (await found(gateway, "echo")).includes("slow__echo"), "its tools are found");
     assert.deepEqual(valueOf(await gateway.call("slow__echo", { a: 1 })), { a: 1 });
-    assert.equal(slow.seen("start").length, 1);
+    assert.equal(slow.seen("start").length, era === "legacy" ? 1 : 2);
   });
 }
 

@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     policy::{self, View},
-    records::{ACTIVITY_PREFIX, Activity, LoggedCall, SEEN_PREFIX, Seen, push_bounded},
+    records::{ACTIVITY_PREFIX, Activity, LoggedCall, SEEN_PREFIX, Seen},
     registry::State,
     text,
 };
@@ -56,8 +56,11 @@ pub fn append(tx: &mut Transaction, state: &State, session: &str, Calls { calls 
             let arguments =
                 arguments.filter(|_| state.settings.log_arguments).map(|json| text::line(&json, MAX_TEXT_BYTES));
             let (session, tool, verdict) = (session.to_owned(), text::line(&tool, 512), text::line(&verdict, 64));
-            push_bounded(&mut activity.calls, LoggedCall { at, session, tool, verdict, micros, arguments }, KEPT_CALLS);
+            activity.calls.push_back(LoggedCall { at, session, tool, verdict, micros, arguments });
         }
+        // Batches come by session and from several gateways.
+        activity.calls.make_contiguous().sort_by_key(|call| call.at);
+        activity.calls.drain(..activity.calls.len().saturating_sub(KEPT_CALLS));
     })?;
     Ok(Answer::default())
 }

@@ -15,6 +15,9 @@ use crate::{
     text,
 };
 
+/// What dsh-tool-picker's guest mode switched off. Logs that need restoring were written under it.
+const OFF_FOR_PICKER_GUESTS: [&str; 7] = ["bash", "pwsh", "shell", "terminal", "exec", "subagent", "workflow"];
+
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Open {
@@ -88,7 +91,7 @@ fn first_switches(tx: &Transaction, state: &State, session: &Session, request: &
         logged.is_empty() || logged.contains(meta_tools::FIND_TOOLS) || logged.iter().eq([meta_tools::RUN_CODE])
     };
     Ok(match &request.logged_tools {
-        Some(logged) if !was_filtered(logged) => Switches { mode, ..restored(state, session, logged) },
+        Some(logged) if !was_filtered(logged) => Switches { mode, ..restored(state, session, &global, logged) },
         _ => {
             let tools = global.defaults.tools.iter().map(|name| (name.clone(), false)).collect();
             Switches { mode, tools, guest: global.defaults.guest, ..Switches::default() }
@@ -138,20 +141,24 @@ fn first_mode(state: &State, session: &Session, global: &Global) -> Mode {
 }
 
 /// The switches that explain why the model was last shown only `logged`.
-fn restored(state: &State, session: &Session, logged: &BTreeSet<String>) -> Switches {
+fn restored(state: &State, session: &Session, global: &Global, logged: &BTreeSet<String>) -> Switches {
     let could_be_shown = |tool: &&Tool| {
         let traits = tool.traits(state);
-        let off_anyway = traits.banned || traits.disabled || traits.filtered || session.hidden.contains(&tool.name);
+        let off_anyway = traits.banned
+            || traits.disabled
+            || traits.filtered
+            || global.disables(tool)
+            || session.hidden.contains(&tool.name);
         tool.owner.is_none() && tool.name != meta_tools::RUN_CODE && !off_anyway
     };
     let (shown, absent): (Vec<&Tool>, Vec<&Tool>) =
         state.catalog.tools().filter(could_be_shown).partition(|tool| logged.contains(&tool.name));
-    // Guest mode leaves no mark in a log, but has a look: nothing that runs code, and file tools still there.
+    // Guest mode leaves no mark in a log, but has a look: none of the tools that it takes away, and file tools still there.
     let works_on_files =
         |tool: &&Tool| text::words(&tool.name).iter().any(|word| matches!(word.as_str(), "read" | "file"));
-    let guest = absent.iter().any(|tool| tool.runs_code())
-        && !shown.iter().any(|tool| tool.runs_code())
-        && shown.iter().any(works_on_files);
+    let is_taken_away = |tool: &&Tool| OFF_FOR_PICKER_GUESTS.contains(&tool.name.as_str());
+    let guest =
+        absent.iter().any(is_taken_away) && !shown.iter().any(is_taken_away) && shown.iter().any(works_on_files);
     let off = absent.into_iter().filter(|tool| !(guest && tool.runs_code()));
     Switches { guest, tools: off.map(|tool| (tool.name.clone(), false)).collect(), ..Switches::default() }
 }

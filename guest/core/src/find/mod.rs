@@ -150,6 +150,7 @@ impl Gateway {
             by_name(&view, &names, scope, &mut page.notes)
         } else if detail == Some(Detail::Name) || scope == Scope::Disabled {
             page.detail = detail.unwrap_or(Detail::Brief);
+            page.notes.extend(unready_note(&view));
             view.tools().into_iter().filter(|(_, rule)| scope.admits(*rule)).map(|(tool, _)| tool).collect()
         } else {
             return Ok(overview::overview(&view));

@@ -13,13 +13,13 @@ const REDUNDANCY_AMONG_STEPS: f32 = 0.4;
 /// A stand-in answers a concept if it weighs this share of the concept's best term.
 const ANSWERING: f32 = 0.25;
 /// What a tool gains if the query mentions all of its name.
-const WHOLE_NAME: f32 = 0.25;
+const WHOLE_NAME: f32 = 0.4;
 /// A Chinese word matches Chinese text as a word, as characters and as pairs, but English text only once.
 const TRANSLATED: f32 = 4.0;
 /// A second stand-in for the same concept counts this much.
 const FURTHER_MATCH: f32 = 0.1;
 /// The model's share of a fused score.
-const MEANING: f32 = 0.6;
+const MEANING: f32 = 0.5;
 /// Below this cosine, a tool that shares no word with the query is no hit.
 const MIN_SIMILARITY: f32 = 0.2;
 /// If no tool shares a word with the query, the nearest must be this near.
@@ -124,7 +124,8 @@ impl Scores {
             let tally = &mut self.tallies[id as usize];
             // A tool that still waits for its vector is judged on its words alone.
             let share = if similarities.get(id as usize).is_some_and(Option::is_some) { 1.0 - MEANING } else { 1.0 };
-            tally.score *= share / highest.max(f32::MIN_POSITIVE);
+            // The root keeps one lucky rare word from flattening every other tool's score.
+            tally.score = share * (tally.score / highest.max(f32::MIN_POSITIVE)).sqrt();
         }
         for (id, cosine) in known().filter(|(_, cosine)| *cosine >= mean) {
             if cosine >= MIN_SIMILARITY || self.tallies[id as usize].concept != 0 {

@@ -52,9 +52,14 @@
       calls.set(host.request(kind, stringify(args ?? {})), { resolve, reject, error });
     });
 
+  const misnamed = () => {
+    throw new TypeError("tools has no such method; run a tool with tools.call_tool({tool_name, arguments})");
+  };
+
   Object.assign(globalThis, {
     ToolCallError,
     tools: {
+      __proto__: new Proxy({}, { get: (plain, name) => plain[name] ?? (typeof name === "string" && !/^(then|toJSON)$/.test(name) ? misnamed : undefined) }),
       find_tools: (args) => call("find_tools", typeof args === "string" ? { query: args } : args),
       call_tool: (args, rest) => call("call_tool", typeof args === "string" ? { tool_name: args, arguments: rest } : args),
     },

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Context as _, Result, anyhow, bail};
 use axum::{Router, extract::RawQuery, routing::get};
-use rmcp::transport::auth::{AuthorizationRequest, AuthorizationSession, CredentialStore};
+use rmcp::transport::auth::{AuthError, AuthorizationRequest, AuthorizationSession, CredentialStore};
 use tokio::sync::mpsc;
 
 use super::{Context, current_folder};
@@ -44,7 +44,12 @@ async fn authorize(file: &LoginFile, remote: &Remote, should_open: bool) -> Resu
     let mut request =
         AuthorizationRequest::new(&callback).with_client_name("toolgate").with_scopes(&remote.oauth.scopes);
     (request.client_id, request.client_secret) = (remote.oauth.client_id.clone(), remote.oauth.client_secret.clone());
-    let session = AuthorizationSession::new(manager, request).await.map_err(|(_, error)| error)?;
+    let session = AuthorizationSession::new(manager, request).await.map_err(|(_, error)| match error {
+        AuthError::RegistrationFailed(cause) => {
+            anyhow!("{cause}. Register a client there yourself, and give its id as oauth.clientId.")
+        }
+        other => other.into(),
+    })?;
 
     let url = reqwest::Url::parse(session.get_authorization_url())?;
     anyhow::ensure!(matches!(url.scheme(), "http" | "https"), "its login page is not a web address");

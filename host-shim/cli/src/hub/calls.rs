@@ -119,10 +119,15 @@ fn salvaged(result: ServerResult) -> CallToolResult {
         let mut result = CallToolResult::success(
             blocks.map(|block| serde_json::from_value(block.clone()).unwrap_or_else(|_| as_text(block))).collect(),
         );
+        if value.get("content").is_none() && value.get("structuredContent").is_none() && value != json!({}) {
+            result.content.push(as_text(value.get("toolResult").unwrap_or(&value)));
+        }
         (result.structured_content, result.is_error) =
             (value.get("structuredContent").or(value.get("toolResult")).cloned(), value["isError"].as_bool());
         return salvaged(ServerResult::CallToolResult(result));
     };
+    // This describes the server's hop only.
+    result.meta.iter_mut().for_each(|meta| _ = meta.shift_remove("io.modelcontextprotocol/serverInfo"));
     // Some clients show only the blocks.
     if let Some(structured) = result.structured_content.as_ref().filter(|_| result.content.is_empty()) {
         result.content.push(ContentBlock::text(structured.to_string()));
@@ -157,6 +162,8 @@ impl Hub {
             }
         };
         let notices = caller.tenant.notices(&caller.session).await;
+        // Some clients show structured content instead of the blocks.
+        result.structured_content.take_if(|_| name == "call_tools" && !notices.is_empty());
         result.content.extend((!notices.is_empty()).then(|| ContentBlock::text(notices)));
         Ok(ServerResult::CallToolResult(result))
     }
@@ -273,10 +280,12 @@ impl Hub {
                 }
                 Ok(result) => (salvaged(result), None),
                 Err(Fault::Refused(error)) => {
-                    (failed(format!("MCP error {}: {}", error.code.0, error.message)), Some(Err(error)))
+                    let data = error.data.as_ref().map(|data| format!("\n{data}")).unwrap_or_default();
+                    (failed(format!("MCP error {}: {}{data}", error.code.0, error.message)), Some(Err(error)))
                 }
                 Err(fault) => return Ok(Outcome::of_fault(caller, invocation, &route.upstream, fault).await),
             };
+        route.upstream.remember_links(&result);
         if result.is_error != Some(true) {
             return ended(result, "ok", None);
         }

@@ -141,7 +141,7 @@ impl Catalog {
     }
 
     /// `server__tool`. Where another server's name could also produce that, the longer name keeps it.
-    fn name(&self, server: &str, tool: &str) -> String {
+    pub(super) fn name(&self, server: &str, tool: &str) -> String {
         let name = format!("{server}__{tool}");
         let is_rival = |other: &String| {
             other.len() > server.len() && name.strip_prefix(other).is_some_and(|rest| rest.starts_with("__"))

@@ -14,7 +14,11 @@ use crate::{
     util::strings,
 };
 
+/// With its full name and its server.
+type Prompt = (String, Arc<Upstream>, Value);
+
 pub struct Offers {
+    prompts: Vec<Prompt>,
     servers: Vec<(Arc<Upstream>, Arc<Listing>)>,
     /// The component's words for anything else.
     refusal: String,
@@ -26,17 +30,12 @@ fn text<'a>(item: &'a Value, field: &str) -> &'a str {
 
 impl Offers {
     pub fn prompts(&self) -> Vec<Value> {
-        let renamed = |server: &str, prompt: &Value| {
+        let renamed = |(name, _, prompt): &Prompt| {
             let mut fields = prompt.as_object()?.clone();
-            fields.insert("name".to_owned(), format!("{server}__{}", text(prompt, "name")).into());
+            fields.insert("name".to_owned(), name.as_str().into());
             Some(Value::Object(fields))
         };
-        self.servers
-            .iter()
-            .flat_map(|(upstream, listing)| {
-                listing.prompts.iter().filter_map(|prompt| renamed(&upstream.server.name, prompt))
-            })
-            .collect()
+        self.prompts.iter().filter_map(renamed).collect()
     }
 
     pub fn resources(&self) -> Vec<Value> {
@@ -49,22 +48,15 @@ impl Offers {
 
     /// The server that has a prompt, and the prompt's name there. A bare name works where it is unique.
     pub fn prompt(&self, name: &str) -> Result<(&Arc<Upstream>, String), ErrorData> {
-        let all = || {
-            self.servers.iter().flat_map(|(upstream, listing)| {
-                listing.prompts.iter().map(move |prompt| (upstream, text(prompt, "name")))
-            })
-        };
-        let bare: Vec<_> = all().filter(|(_, own)| *own == name).collect();
-        let found = all()
-            .find(|(upstream, own)| format!("{}__{own}", upstream.server.name) == name)
-            .or(bare.first().copied().filter(|_| bare.len() == 1));
+        let bare: Vec<_> = self.prompts.iter().filter(|(.., prompt)| text(prompt, "name") == name).collect();
+        let found =
+            self.prompts.iter().find(|(full, ..)| full == name).or(bare.first().copied().filter(|_| bare.len() == 1));
         found
-            .map(|(upstream, own)| (upstream, own.to_owned()))
+            .map(|(_, upstream, prompt)| (upstream, text(prompt, "name").to_owned()))
             .ok_or_else(|| ErrorData::invalid_params(format!("{name}: {}", self.refusal), None))
     }
 
-    /// The server that lists an address, or else one whose addresses share the longest start with it.
-    /// Tools also link to resources that no list has.
+    /// The server that lists an address, or else has linked to it, or else whose addresses share the longest start with it.
     pub fn resource(&self, uri: &str) -> Result<&Arc<Upstream>, ErrorData> {
         let scheme = uri.find(':').map_or(1, |colon| colon + 1);
         let likeness = |listing: &Listing| {
@@ -83,7 +75,10 @@ impl Offers {
             .servers
             .iter()
             .rev()
-            .filter_map(|(upstream, listing)| Some((likeness(listing)?, upstream)))
+            .filter_map(|(upstream, listing)| {
+                let linked = upstream.linked.lock().iter().any(|own| own == uri).then_some(usize::MAX - 1);
+                Some((likeness(listing).max(linked)?, upstream))
+            })
             .max_by_key(|(likeness, _)| *likeness);
         best.map(|(_, upstream)| upstream)
             .ok_or_else(|| ErrorData::resource_not_found(format!("{uri}: {}", self.refusal), Some(json!({"uri": uri}))))
@@ -98,10 +93,12 @@ impl Hub {
         let usable = strings(&reply.data["sources"]);
         let is_usable = |name: &String| usable.contains(name) && caller.tenant.admits(&format!("{name}__"), "");
         let upstreams = self.catalog.upstreams().into_iter().filter(|upstream| is_usable(&upstream.server.name));
-        Ok(Offers {
-            servers: upstreams.filter_map(|upstream| Some((upstream.clone(), upstream.listing()?))).collect(),
-            refusal: reply.text,
-        })
+        let servers: Vec<_> = upstreams.filter_map(|upstream| Some((upstream.clone(), upstream.listing()?))).collect();
+        let prompts = servers.iter().flat_map(|(upstream, listing)| {
+            let named = |prompt| self.catalog.name(&upstream.server.name, text(prompt, "name"));
+            listing.prompts.iter().map(move |prompt| (named(prompt), upstream.clone(), prompt.clone()))
+        });
+        Ok(Offers { prompts: prompts.collect(), servers, refusal: reply.text })
     }
 
     /// Answers `prompts/get`, `resources/read` or `completion/complete`.

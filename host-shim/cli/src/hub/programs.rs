@@ -66,7 +66,8 @@ fn fault(kind: &str, detail: impl ToString) -> Fault {
 
 impl Hub {
     pub(super) async fn run_program(self: &Arc<Self>, outer: &Caller, arguments: String) -> CallToolResult {
-        let plan = match outer.tenant.gateway.prepare(&arguments) {
+        let gateway = &outer.tenant.gateway;
+        let plan = match gateway.refresh().and_then(|()| gateway.prepare(&arguments)) {
             Ok(plan) => plan,
             Err(error) => return failed(refusal(error).message),
         };

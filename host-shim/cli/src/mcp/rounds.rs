@@ -24,7 +24,7 @@ use crate::{
     store::{self, ROUNDS},
     upstream::{
         line::{ELICIT, Outbound},
-        relay::PROGRESS,
+        relay::{LOG, PROGRESS},
     },
     util,
 };
@@ -239,7 +239,7 @@ impl Connection {
                 params = json!({"progress": last, "message": params["message"].as_str().unwrap_or_default()});
             }
             params["progressToken"] = json!(token);
-        } else {
+        } else if method == LOG {
             let least = if is_modern(context) {
                 context.meta.log_level()
             } else {

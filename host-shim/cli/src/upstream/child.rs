@@ -11,12 +11,13 @@ use rmcp::{
     transport::{Transport, async_rw::AsyncRwTransport},
 };
 use tokio::{
-    io::AsyncReadExt,
+    io::{AsyncBufReadExt, AsyncReadExt, BufReader, Empty},
     process::{ChildStderr, ChildStdin, ChildStdout},
     time::timeout,
 };
 use tokio_util::sync::{CancellationToken, DropGuard};
 
+use super::lenient::Lenient;
 use crate::config::Launch;
 
 /// The configs of the gateways that this process runs under, so that one cannot start itself through a wrapper.
@@ -67,7 +68,11 @@ impl Group {
 }
 
 pub struct Child {
-    pipes: AsyncRwTransport<RoleClient, ChildStdout, ChildStdin>,
+    input: AsyncRwTransport<RoleClient, Empty, ChildStdin>,
+    output: BufReader<ChildStdout>,
+    /// The part of a line that has come so far.
+    line: Vec<u8>,
+    lenient: Lenient,
     stop: Option<DropGuard>,
     /// A child of its own may keep its output open, so that says nothing.
     ended: CancellationToken,
@@ -128,7 +133,10 @@ impl Child {
             drop(ending);
         });
         Ok(Self {
-            pipes: AsyncRwTransport::new(output, input).with_max_line_length(MAX_MESSAGE_BYTES),
+            input: AsyncRwTransport::new(tokio::io::empty(), input),
+            output: BufReader::with_capacity(1 << 16, output),
+            line: Vec::new(),
+            lenient: Lenient::default(),
             stop: Some(stop.drop_guard()),
             ended,
         })
@@ -139,20 +147,30 @@ impl Transport<RoleClient> for Child {
     type Error = io::Error;
 
     fn send(&mut self, message: TxJsonRpcMessage<RoleClient>) -> impl Future<Output = io::Result<()>> + Send + 'static {
-        self.pipes.send(message)
+        self.lenient.note_sent(&message);
+        self.input.send(message)
     }
 
     async fn receive(&mut self) -> Option<RxJsonRpcMessage<RoleClient>> {
-        tokio::select! {
-            biased;
-            message = self.pipes.receive() => message,
-            () = self.ended.cancelled() => None,
+        loop {
+            // An answer that is too long is still read, to learn whose it is. One with no end in sight ends the connection.
+            let mut output = (&mut self.output).take((4 * MAX_MESSAGE_BYTES - self.line.len()) as u64);
+            tokio::select! {
+                biased;
+                read = output.read_until(b'\n', &mut self.line) => read.ok().filter(|length| *length > 0)?,
+                () = self.ended.cancelled() => return None,
+            };
+            if self.line.ends_with(b"\n")
+                && let Some(message) = self.lenient.read(&String::from_utf8_lossy(&std::mem::take(&mut self.line)))
+            {
+                return Some(message);
+            }
         }
     }
 
     async fn close(&mut self) -> io::Result<()> {
         self.stop = None;
-        _ = timeout(GRACE, self.pipes.close()).await;
+        _ = timeout(GRACE, self.input.close()).await;
         self.ended.cancelled().await;
         Ok(())
     }

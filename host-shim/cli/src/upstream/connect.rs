@@ -1,6 +1,6 @@
 //! Reaches a server: picks the transport, and the protocol era that it speaks.
 
-use std::time::Duration;
+use std::{collections::VecDeque, time::Duration};
 
 use anyhow::{Context, Result, anyhow};
 use reqwest::{
@@ -9,7 +9,7 @@ use reqwest::{
 };
 use rmcp::{
     RoleClient,
-    model::ProtocolVersion,
+    model::{ErrorCode, ProtocolVersion},
     service::{ClientInitializeError, ClientLifecycleMode, RunningService, serve_client_with_lifecycle},
     transport::{
         StreamableHttpClientTransport, Transport as McpTransport,
@@ -40,6 +40,8 @@ pub enum Opening {
     Probe,
     /// For servers that exit, or stay silent, when probed.
     Initialize,
+    /// For servers that know only 2026-07-28, and start too slowly for the probe.
+    Discover,
     Sse,
 }
 
@@ -59,6 +61,15 @@ pub fn cause(error: &(dyn std::error::Error + 'static)) -> String {
     innermost.to_string()
 }
 
+#[derive(Debug)]
+struct NoHandshake;
+
+impl std::fmt::Display for NoHandshake {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.write_str("it refuses `initialize`")
+    }
+}
+
 fn needs_login(error: &anyhow::Error) -> bool {
     let text = format!("{error:#}").to_lowercase();
     ["401", "auth required", "authorization required", "insufficient scope"].iter().any(|sign| text.contains(sign))
@@ -74,6 +85,7 @@ async fn open<T: McpTransport<RoleClient> + 'static>(
             preferred_versions: vec![ProtocolVersion::V_2026_07_28],
             legacy_version: Some(ProtocolVersion::V_2025_11_25),
         },
+        Opening::Discover => ClientLifecycleMode::Discover { preferred_versions: vec![ProtocolVersion::V_2026_07_28] },
         Opening::Initialize | Opening::Sse => ClientLifecycleMode::Initialize,
     };
     serve_client_with_lifecycle(relay.clone(), InOrder(transport, relay.clone()), lifecycle).await.map_err(
@@ -86,6 +98,9 @@ async fn open<T: McpTransport<RoleClient> + 'static>(
                     anyhow!("it exited or closed the connection before it answered")
                 }
                 ClientInitializeError::TransportError { error, .. } => anyhow!(cause(&*error.error)),
+                ClientInitializeError::JsonRpcError(error) if error.code == ErrorCode::UNSUPPORTED_PROTOCOL_VERSION => {
+                    anyhow!(error.message).context(NoHandshake)
+                }
                 other => anyhow!(other.to_string()),
             }
         },
@@ -111,8 +126,10 @@ impl Connector {
         // A server that ignores the probe is given up on only after ten seconds.
         let last = last.or((server.startup_timeout <= Duration::from_secs(20)).then_some(Opening::Initialize));
         openings.sort_by_key(|opening| Some(*opening) != last);
+        let is_only_way = openings.len() == 1;
         let mut failure = anyhow!("it cannot be reached");
-        for &opening in &openings {
+        let (mut may_discover, mut openings) = (true, VecDeque::from(openings));
+        while let Some(opening) = openings.pop_front() {
             let attempt = match transport {
                 Transport::Stdio(launch) => open(relay, Child::spawn(launch, &self.ancestry, stderr)?, opening).await,
                 Transport::Remote(remote) => self.open_remote(remote, relay, opening).await,
@@ -128,8 +145,11 @@ impl Connector {
                         server.name
                     ));
                 }
+                Err(error) if error.is::<NoHandshake>() && std::mem::take(&mut may_discover) => {
+                    openings.push_front(Opening::Discover)
+                }
                 // The plain handshake's failure says most.
-                Err(error) if opening == Opening::Initialize || openings.len() == 1 => failure = error,
+                Err(error) if opening == Opening::Initialize || is_only_way => failure = error,
                 Err(error) => tracing::debug!("{}: {}", server.name, server.secrets.hide(&format!("{error:#}"))),
             }
         }

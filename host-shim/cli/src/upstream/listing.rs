@@ -48,10 +48,21 @@ impl Definition {
         let mut tool = parse(&self.rest);
         (tool["name"], tool["description"], tool["inputSchema"]) =
             (name.into(), self.description.as_str().into(), parse(&self.schema));
-        // Clients refuse the whole list over one schema without it.
+        // Clients refuse the whole list over one odd schema.
         tool["inputSchema"]["type"] = "object".into();
+        if let Some(schema) = tool["inputSchema"].as_object_mut() {
+            schema.retain(|key, value| {
+                (key != "properties" || value.is_object()) && (key != "required" || value.is_array())
+            });
+        }
+        if let Some(fields) = tool.as_object_mut() {
+            fields.retain(|key, value| !value.is_null() && (key != "outputSchema" || value["type"] == "object"));
+        }
         if let Some(annotations) = &self.annotations {
             tool["annotations"] = parse(annotations);
+            if let Some(hints) = tool["annotations"].as_object_mut() {
+                hints.retain(|key, value| !key.ends_with("Hint") || value.is_boolean());
+            }
         }
         tool
     }
@@ -83,7 +94,9 @@ async fn all_pages(peer: &Peer<RoleClient>, method: &str, field: &str) -> Result
                 Err(ServiceError::McpError(error)) if error.code == ErrorCode::METHOD_NOT_FOUND => return Ok(items),
                 page => json!(page.with_context(|| format!("{method} failed"))?),
             };
-        if let Some(Value::Array(more)) = page.get_mut(field) {
+        if let Some(Value::Array(more)) = page.get_mut(field)
+            && !items.ends_with(more)
+        {
             items.append(more);
         }
         match page["nextCursor"].as_str().filter(|cursor| !cursor.is_empty() && cursors.insert((*cursor).to_owned())) {

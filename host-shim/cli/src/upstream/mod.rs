@@ -3,6 +3,7 @@
 pub mod child;
 pub mod connect;
 mod in_order;
+mod lenient;
 pub mod line;
 pub mod listing;
 pub mod oauth;
@@ -11,8 +12,8 @@ pub mod request;
 mod sse;
 
 use std::{
-    collections::BTreeSet,
-    sync::{Arc, atomic::Ordering::Relaxed},
+    collections::{BTreeSet, VecDeque},
+    sync::Arc,
     time::Duration,
 };
 
@@ -21,7 +22,7 @@ use child::Stderr;
 use connect::{Connection, Connector};
 use listing::Listing;
 use parking_lot::Mutex;
-use relay::{Calls, Client, Relay};
+use relay::{Calls, Client, Relay, Roots};
 use rmcp::{Peer, RoleClient};
 use serde_json::json;
 use tokio::{
@@ -47,6 +48,7 @@ pub struct Reached {
     /// Has another connection made on the next use, and this one closed once its requests have ended.
     dead: CancellationToken,
     requests: TaskTracker,
+    roots: Arc<Roots>,
 }
 
 impl Reached {
@@ -75,6 +77,8 @@ pub struct Upstream {
     pub stop: CancellationToken,
     /// The resources whose updates a client wants.
     subscriptions: watch::Sender<BTreeSet<String>>,
+    /// The latest resources that its results linked to, which no list may have.
+    pub linked: Mutex<VecDeque<String>>,
     calls: Arc<Calls>,
     wanted: watch::Sender<bool>,
 }
@@ -88,6 +92,7 @@ impl Upstream {
             stderr: Stderr::default(),
             stop: CancellationToken::new(),
             subscriptions: watch::Sender::default(),
+            linked: Mutex::default(),
             calls: Arc::default(),
             wanted: watch::Sender::new(false),
         }
@@ -138,10 +143,7 @@ impl Upstream {
             let (connection, opening) =
                 connector.connect(&self.server, relay, &self.stderr, self.listing().map(|old| old.opening)).await?;
             let listing = Listing::fetch(&connection, opening).await?;
-            // A server that asks for the client's roots takes a moment to adopt them, and a call is waiting.
-            if timeout(SHORT_WAIT, relay.asking_roots.write()).await.is_ok_and(|asked| asked.load(Relaxed)) {
-                sleep(FIRST_BACK_OFF).await;
-            }
+            relay.roots.adopted().await;
             Ok((connection, listing))
         };
         let limit = self.server.startup_timeout;
@@ -175,7 +177,8 @@ impl Upstream {
                 Ok((connection, listing)) => {
                     let (relay, opening) = (connection.service().clone(), listing.opening);
                     let (dead, requests) = Default::default();
-                    let reached = Reached { peer: connection.peer().clone(), dead, requests };
+                    let reached =
+                        Reached { peer: connection.peer().clone(), dead, requests, roots: relay.roots.clone() };
                     let peer = &reached.peer;
                     publish(Link::Ready(reached.clone()), Some(listing)).await;
                     let follow = async {

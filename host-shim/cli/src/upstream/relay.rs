@@ -24,6 +24,7 @@ use tokio::sync::{Notify, broadcast};
 use super::line::{Line, Outbound, ROOTS, unanswerable};
 
 pub const PROGRESS: &str = "notifications/progress";
+const ELICITED: &str = "notifications/elicitation/complete";
 pub const LOG: &str = "notifications/message";
 /// A server may still act on a call after answering it, or after it was cancelled.
 const AFTERMATH: Duration = Duration::from_secs(60);
@@ -127,21 +128,34 @@ pub struct Relay {
     pub calls: Arc<Calls>,
     /// The server's tools, prompts or resources have changed.
     pub changed: Arc<Notify>,
-    /// Held for reading while the client is being asked for its roots.
-    pub asking_roots: Arc<tokio::sync::RwLock<AtomicBool>>,
+    pub roots: Arc<Roots>,
+}
+
+/// Where a legacy server's wish for the client's roots stands.
+#[derive(Default)]
+pub struct Roots {
+    /// Held for reading while the client is being asked, and set once it has been.
+    asking: tokio::sync::RwLock<AtomicBool>,
+    /// It asked between calls, when a 2026 client cannot be reached.
+    pub missed: AtomicBool,
+}
+
+impl Roots {
+    /// How long a server takes to act on a message.
+    pub const MOMENT: Duration = Duration::from_millis(100);
+
+    /// Waits until a server that has asked has had the answer, since a call is about to rely on it.
+    pub async fn adopted(&self) {
+        if tokio::time::timeout(20 * Self::MOMENT, self.asking.write()).await.is_ok_and(|asked| asked.load(Relaxed)) {
+            tokio::time::sleep(Self::MOMENT).await;
+        }
+    }
 }
 
 impl Relay {
     pub fn new(server: &str, client: Client, calls: Arc<Calls>) -> Self {
         let connection = calls.count.fetch_add(1, Relaxed);
-        Self {
-            server: server.to_owned(),
-            connection,
-            client,
-            calls,
-            changed: Arc::default(),
-            asking_roots: Arc::default(),
-        }
+        Self { server: server.to_owned(), connection, client, calls, changed: Arc::default(), roots: Arc::default() }
     }
 
     fn caller(&self, origin: Option<&InboundStreamOrigin>) -> Option<Line> {
@@ -175,6 +189,9 @@ impl Relay {
             ServerNotification::ToolListChangedNotification(_)
             | ServerNotification::PromptListChangedNotification(_)
             | ServerNotification::ResourceListChangedNotification(_) => self.changed.notify_one(),
+            ServerNotification::CustomNotification(custom) if custom.method == ELICITED => {
+                self.caller(origin).iter().for_each(|line| send(line, ELICITED, json!(custom.params)))
+            }
             _ => {}
         }
     }
@@ -191,9 +208,10 @@ impl Service<RoleClient> for Relay {
             ROOTS => self.client.resident.clone().or_else(|| self.caller(context.extensions.get())),
             _ => self.caller(context.extensions.get()),
         };
+        self.roots.missed.fetch_or(line.is_none() && request.method() == ROOTS, Relaxed);
         let line = line.ok_or_else(|| unanswerable("the gateway cannot tell which caller this request is for"))?;
         let _asking = match request.method() {
-            ROOTS => Some(self.asking_roots.read().await).inspect(|asked| asked.store(true, Relaxed)),
+            ROOTS => Some(self.roots.asking.read().await).inspect(|asked| asked.store(true, Relaxed)),
             _ => None,
         };
         let answer = context.ct.run_until_cancelled(line.ask(json!(request))).await;

@@ -1,10 +1,14 @@
 //! One request to a server, with its timeout, cancellation and rounds of questions.
+#![allow(deprecated, reason = "roots are deprecated in MCP, but in use")]
 
-use std::{io, sync::Arc};
+use std::{
+    io,
+    sync::{Arc, atomic::Ordering::Relaxed},
+};
 
 use rmcp::{
     ErrorData, ServiceError,
-    model::{ClientRequest, GetExtensions, InputRequiredResult, ServerResult},
+    model::{CallToolResult, ClientRequest, ContentBlock, GetExtensions, InputRequiredResult, ServerResult},
     service::PeerRequestOptions,
     transport::streamable_http_client::StreamableHttpError,
 };
@@ -13,11 +17,12 @@ use serde_json::{Map, Value, json};
 use super::{
     Reached, Upstream,
     connect::{cause, is_modern},
-    line::Line,
-    relay::Call,
+    line::{Line, ROOTS},
+    relay::{Call, Roots},
 };
 
 const MAX_ROUNDS: usize = 16;
+const MAX_LINKS: usize = 1000;
 
 /// Why a request has no result.
 pub enum Fault {
@@ -43,6 +48,11 @@ impl Upstream {
         let (open, mut may_resend) = (self.calls.open(line), true);
         for _ in 0..MAX_ROUNDS {
             let reached = self.reach(line).await?;
+            if line.takes(ROOTS) && reached.roots.missed.swap(false, Relaxed) {
+                _ = reached.peer.notify_roots_list_changed().await;
+                tokio::time::sleep(Roots::MOMENT).await;
+                reached.roots.adopted().await;
+            }
             match self.round(&reached, request.clone(), line, &open.call).await {
                 Ok(ServerResult::InputRequiredResult(wanted)) if !line.hands_over => {
                     request = answered(&request, wanted, line).await?
@@ -83,6 +93,16 @@ impl Upstream {
         // A server that has stopped reading must not hold up the caller.
         _ = tokio::time::timeout(std::time::Duration::from_secs(1), handle.cancel(None)).await;
         Err(fault)
+    }
+
+    pub fn remember_links(&self, result: &CallToolResult) {
+        for block in &result.content {
+            if let ContentBlock::ResourceLink(link) = block {
+                let mut linked = self.linked.lock();
+                linked.truncate(MAX_LINKS - 1);
+                linked.push_front(link.uri.clone());
+            }
+        }
     }
 
     fn fault(&self, error: ServiceError) -> Fault {

@@ -4,15 +4,18 @@ use std::{io, sync::Arc};
 
 use anyhow::{Context, Result, ensure};
 use futures::{StreamExt, stream::BoxStream};
-use reqwest::{Client, RequestBuilder, Url, header::HeaderMap};
+use reqwest::{Client, RequestBuilder, StatusCode, Url, header::HeaderMap};
 use rmcp::{
     RoleClient,
     service::{RxJsonRpcMessage, TxJsonRpcMessage},
-    transport::{Transport, auth::AuthClient},
+    transport::{
+        Transport,
+        auth::{AuthClient, AuthError},
+    },
 };
 use sse_stream::{Sse, SseStream};
 
-use super::child::MAX_MESSAGE_BYTES;
+use super::{child::MAX_MESSAGE_BYTES, lenient::Lenient};
 
 struct Http {
     client: Client,
@@ -22,18 +25,38 @@ struct Http {
 
 impl Http {
     async fn send(&self, request: RequestBuilder) -> Result<reqwest::Response> {
-        let request = request.headers(self.headers.clone());
+        let mut response = self.try_send(&request).await?;
+        if let Some(login) = self.login.as_ref().filter(|_| response.status() == StatusCode::UNAUTHORIZED)
+            && login.auth_manager.lock().await.refresh_token().await.is_ok()
+        {
+            response = self.try_send(&request).await?;
+        }
+        Ok(response.error_for_status().map_err(reqwest::Error::without_url)?)
+    }
+
+    async fn try_send(&self, request: &RequestBuilder) -> Result<reqwest::Response> {
+        let request = request.try_clone().context("the request cannot be repeated")?.headers(self.headers.clone());
         let request = match &self.login {
             Some(login) => request.bearer_auth(login.get_access_token().await?),
             None => request,
         };
-        Ok(request.send().await.and_then(reqwest::Response::error_for_status).map_err(reqwest::Error::without_url)?)
+        Ok(request.send().await.map_err(reqwest::Error::without_url)?)
     }
+}
+
+/// A request that was turned away unread counts as a closed pipe, after which it is safe to send again.
+fn as_io(error: anyhow::Error) -> io::Error {
+    let never_arrived = error.is::<AuthError>()
+        || error
+            .downcast_ref::<reqwest::Error>()
+            .is_some_and(|error| error.is_connect() || error.status() == Some(StatusCode::UNAUTHORIZED));
+    io::Error::new(if never_arrived { io::ErrorKind::BrokenPipe } else { io::ErrorKind::Other }, error)
 }
 
 pub struct SseTransport {
     http: Arc<Http>,
     endpoint: Url,
+    lenient: Lenient,
     events: BoxStream<'static, Result<Sse, sse_stream::Error>>,
 }
 
@@ -61,7 +84,7 @@ impl SseTransport {
                     endpoint.origin() == url.origin(),
                     "it names an endpoint on another host, which must not get its credentials"
                 );
-                return Ok(Self { http: Arc::new(http), endpoint, events });
+                return Ok(Self { http: Arc::new(http), endpoint, lenient: Lenient::default(), events });
             }
         }
     }
@@ -71,13 +94,14 @@ impl Transport<RoleClient> for SseTransport {
     type Error = io::Error;
 
     fn send(&mut self, message: TxJsonRpcMessage<RoleClient>) -> impl Future<Output = io::Result<()>> + Send + 'static {
+        self.lenient.note_sent(&message);
         let (http, request) = (self.http.clone(), self.http.client.post(self.endpoint.clone()).json(&message));
-        async move { http.send(request).await.map(drop).map_err(io::Error::other) }
+        async move { http.send(request).await.map(drop).map_err(as_io) }
     }
 
     async fn receive(&mut self) -> Option<RxJsonRpcMessage<RoleClient>> {
         loop {
-            if let Ok(message) = serde_json::from_str(&self.events.next().await?.ok()?.data.unwrap_or_default()) {
+            if let Some(message) = self.lenient.read(&self.events.next().await?.ok()?.data.unwrap_or_default()) {
                 return Some(message);
             }
         }

@@ -1,0 +1,149 @@
+//! Small additions to a model's source: to start the function that it meant to run, and for the engine's sake.
+
+use oxc::{
+    ast::ast::*,
+    ast_visit::{Visit, walk},
+    semantic::ScopeFlags,
+    span::{GetSpan, Span},
+};
+
+/// The global that each function that calls itself calls first.
+pub const DEPTH_CHECK: &str = "$checkDepth";
+const MAX_SAFE_INTEGER: f64 = 9_007_199_254_740_991.0;
+
+type Insertion = (u32, String);
+
+/// Text to add, by rising offset. None of it holds a line break.
+pub fn insertions(program: &Program<'_>) -> Vec<Insertion> {
+    let mut walker = Walker { source: program.source_text, found: Vec::new(), depth: 0 };
+    walker.visit_program(program);
+    let mut found = walker.found;
+    found.extend(start(program));
+    found.sort_by_key(|(at, _)| *at);
+    found
+}
+
+/// The name of the function that `statement` declares.
+fn declared<'a>(statement: &'a Statement<'_>) -> Option<&'a str> {
+    match statement {
+        Statement::FunctionDeclaration(function) => Some(function.id.as_ref()?.name.as_str()),
+        Statement::VariableDeclaration(variables) => {
+            let variable = variables.declarations.first()?;
+            variable.init.as_ref().filter(|value| value.is_function())?;
+            Some(variable.id.get_binding_identifier()?.name.as_str())
+        }
+        _ => None,
+    }
+}
+
+/// Makes the result of a program that is only a function, or ends by calling its own, that function's result.
+fn start(program: &Program<'_>) -> Vec<Insertion> {
+    let runnable: Vec<_> = program.body.iter().filter(|statement| !statement.is_typescript_syntax()).collect();
+    let names: Vec<_> = runnable.iter().copied().filter_map(declared).collect();
+    let entry = if let [only] = names[..] { Some(only) } else { names.contains(&"main").then_some("main") };
+    match (&runnable[..], entry) {
+        ([.., last], Some(entry)) if names.len() == runnable.len() => {
+            vec![(last.span().end, format!(";return {entry}(tools);"))]
+        }
+        ([Statement::ExpressionStatement(only)], _) if only.expression.without_parentheses().is_function() => {
+            vec![(only.span.start, "return (".to_owned()), (only.expression.span().end, ")(tools)".to_owned())]
+        }
+        ([.., Statement::ExpressionStatement(last)], _) if starts(&last.expression, &names) => {
+            vec![(last.span.start, ";return ".to_owned())]
+        }
+        _ => Vec::new(),
+    }
+}
+
+/// Whether this is `main()` or `(async () => {})()`, perhaps awaited or followed by `.catch(...)`.
+fn starts(expression: &Expression<'_>, own_functions: &[&str]) -> bool {
+    match expression.without_parentheses() {
+        Expression::AwaitExpression(awaited) => starts(&awaited.argument, own_functions),
+        Expression::CallExpression(call) => match call.callee.without_parentheses() {
+            Expression::Identifier(id) => own_functions.contains(&id.name.as_str()),
+            Expression::StaticMemberExpression(member) => {
+                matches!(member.property.name.as_str(), "then" | "catch" | "finally")
+                    && starts(&member.object, own_functions)
+            }
+            callee => callee.is_function(),
+        },
+        _ => false,
+    }
+}
+
+struct Walker<'a> {
+    source: &'a str,
+    found: Vec<Insertion>,
+    /// How many functions and classes enclose this place.
+    depth: u32,
+}
+
+impl Walker<'_> {
+    fn inside(&mut self, walk: impl FnOnce(&mut Self)) {
+        self.depth += 1;
+        walk(self);
+        self.depth -= 1;
+    }
+
+    fn check_recursion(&mut self, name: &str, body: Span, is_block: bool) {
+        match (body.source_text(self.source).contains(name), is_block) {
+            (false, _) => {}
+            (true, true) => self.found.push((body.start + 1, format!("{DEPTH_CHECK}();"))),
+            (true, false) => self.found.push((body.start, format!("{DEPTH_CHECK}() ? 0 : "))),
+        }
+    }
+}
+
+impl<'a> Visit<'a> for Walker<'_> {
+    /// An integer that a double would round becomes a BigInt.
+    fn visit_numeric_literal(&mut self, literal: &NumericLiteral<'a>) {
+        let is_integer = literal.raw.is_some_and(|raw| raw.bytes().all(|byte| byte.is_ascii_digit() || byte == b'_'));
+        if is_integer && literal.value > MAX_SAFE_INTEGER {
+            self.found.push((literal.span.end, "n".to_owned()));
+        }
+    }
+
+    /// Logs leave the engine only when it pauses, and a program that is stopped at a limit never pauses again.
+    fn visit_expression_statement(&mut self, statement: &ExpressionStatement<'a>) {
+        if let Expression::CallExpression(call) = &statement.expression
+            && let Expression::StaticMemberExpression(method) = &call.callee
+            && method.object.is_specific_id("console")
+            && self.depth == 0
+        {
+            self.found.push((statement.span.start, " await ".to_owned()));
+        }
+        walk::walk_expression_statement(self, statement);
+    }
+
+    fn visit_variable_declarator(&mut self, variable: &VariableDeclarator<'a>) {
+        match (variable.id.get_binding_identifier(), &variable.init) {
+            (Some(id), Some(Expression::ArrowFunctionExpression(arrow))) => {
+                self.check_recursion(
+                    &id.name,
+                    arrow.body.span(),
+                    matches!(arrow.body, ArrowFunctionBody::FunctionBody(_)),
+                );
+            }
+            (Some(id), Some(Expression::FunctionExpression(function))) => {
+                function.body.iter().for_each(|body| self.check_recursion(&id.name, body.span, true));
+            }
+            _ => {}
+        }
+        walk::walk_variable_declarator(self, variable);
+    }
+
+    fn visit_function(&mut self, function: &Function<'a>, flags: ScopeFlags) {
+        if let Some((id, body)) = function.id.as_ref().zip(function.body.as_ref()) {
+            self.check_recursion(&id.name, body.span, true);
+        }
+        self.inside(|walker| walk::walk_function(walker, function, flags));
+    }
+
+    fn visit_arrow_function_expression(&mut self, arrow: &ArrowFunctionExpression<'a>) {
+        self.inside(|walker| walk::walk_arrow_function_expression(walker, arrow));
+    }
+
+    fn visit_class(&mut self, class: &Class<'a>) {
+        self.inside(|walker| walk::walk_class(walker, class));
+    }
+}
