@@ -102,4 +102,6 @@ cpSync(join(root, "src/loader/generated"), join(dist, "types/loader/generated"),
 
 cpSync(join(repository, "LICENSE"), join(root, "LICENSE"));
 cpSync(join(repository, "guest/core/data/README.md"), join(dist, "licences/word-tables.md"));
+const crates = [join(repository, "scripts/crate-licences.mjs"), "toolgate-gateway", "toolgate-script"];
+writeFileSync(join(dist, "licences/crates.txt"), execFileSync(process.execPath, crates, { maxBuffer: 1 << 26 }));
 writeFileSync(join(dist, "licences/bundled-packages.txt"), licencesOf(inputs.flat()));

@@ -1,8 +1,9 @@
 import assert from "node:assert/strict";
+import { createHash } from "node:crypto";
 import fs from "node:fs";
 import path from "node:path";
 import { test } from "node:test";
-import { scratch, until } from "../support/scratch.js";
+import { ROOT, scratch, until } from "../support/scratch.js";
 import { login, protectedRemote } from "./support/authorization.js";
 import { errorOf, valueOf } from "./support/clients.js";
 import { configure, rogue } from "./support/servers.js";
@@ -130,4 +131,14 @@ test("login explains an unknown server, a local one, and one that registers no c
     assert.equal(code, 1);
     assert.match(stderr, advice);
   }
+});
+
+test("a login as the first release stored it still works", async (t) => {
+  const { box, shop } = await setUp(t);
+  await logIn(box);
+  const file = path.join(box.own, "logins", `${createHash("sha256").update(shop.entry.url).digest("hex").slice(0, 24)}.json`);
+  const { client_id: CLIENT, issuer: ISSUER, token_response: { refresh_token: REFRESH } } = JSON.parse(fs.readFileSync(file));
+  const frozen = fs.readFileSync(path.join(ROOT, "tests/frozen/state-1/login.json"), "utf8");
+  fs.writeFileSync(file, frozen.replace(/CLIENT|ISSUER|REFRESH/g, (name) => ({ CLIENT, ISSUER, REFRESH })[name]));
+  valueOf(await (await box.connect()).call("shop__echo", {}));
 });

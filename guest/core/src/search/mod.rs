@@ -98,7 +98,7 @@ impl Index {
         }
         self.scores.tally(catalog, &self.postings, &query);
         if let Some(vector) = search.vector.filter(|_| use_vectors) {
-            self.scores.fuse(catalog, &self.vectors.similarities(vector));
+            self.scores.fuse(catalog, &query, &self.vectors.similarities(vector));
         }
 
         let folded = analysis::fold(typed);

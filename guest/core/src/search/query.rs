@@ -59,6 +59,8 @@ pub struct Query {
     pub concepts: Vec<(Concept, bool)>,
     /// It is in Chinese or pinyin, which an English embedding model would misread.
     pub chinese: bool,
+    /// It has an everyday English word, and so is no mere noise.
+    pub has_english: bool,
     /// It is a short list of steps, each of which may need its own tool.
     pub has_steps: bool,
 }
@@ -158,6 +160,8 @@ impl Reader<'_> {
 
         let mut mentions: Vec<_> = mentions.0.into_iter().collect();
         mentions.sort_unstable_by_key(|(_, (order, _))| *order);
+        let has_english =
+            mentions.iter().any(|(mention, _)| matches!(mention, Mention::Stem(stem) if english::usage(stem).0 > 0.0));
         let correct = words <= MAX_WORDS_CORRECTED && !is_pinyin;
         let concepts = mentions.into_iter().map(|(mention, (_, count))| {
             let mut concept = self.concept(&mention, correct);
@@ -167,6 +171,7 @@ impl Reader<'_> {
         Query {
             concepts: concepts.filter(|(concept, _)| !concept.is_empty()).collect(),
             chinese: han_characters > words || is_pinyin,
+            has_english,
             has_steps: has_steps(&text),
         }
     }

@@ -22,7 +22,7 @@ const FURTHER_MATCH: f32 = 0.1;
 const MEANING: f32 = 0.5;
 /// Below this cosine, a tool that shares no word with the query is no hit.
 const MIN_SIMILARITY: f32 = 0.2;
-/// If no tool shares a word with the query, the nearest must be this near.
+/// If no word of the query is known, to the catalog or to English, the nearest tool must be this near.
 const MIN_SIMILARITY_ALONE: f32 = 0.3;
 
 #[derive(Clone, Copy, Default)]
@@ -111,13 +111,13 @@ impl Scores {
     }
 
     /// Mixes in each tool's similarity, after bringing both kinds of score to one scale.
-    pub fn fuse(&mut self, catalog: &Catalog, similarities: &[Option<f32>]) {
+    pub fn fuse(&mut self, catalog: &Catalog, query: &Query, similarities: &[Option<f32>]) {
         let known =
             || (0..).zip(similarities).filter_map(|(id, cosine)| catalog.tool(id).and(*cosine).map(|c| (id, c)));
         let (count, sum, nearest) =
             known().fold((0.0, 0.0, f32::MIN), |(count, sum, nearest), (_, c)| (count + 1.0, sum + c, c.max(nearest)));
         let (mean, highest) = (sum / count, self.highest(catalog));
-        if count == 0.0 || (highest == 0.0 && nearest < MIN_SIMILARITY_ALONE) {
+        if count == 0.0 || (highest == 0.0 && !query.has_english && nearest < MIN_SIMILARITY_ALONE) {
             return;
         }
         for &id in &self.touched {

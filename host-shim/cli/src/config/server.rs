@@ -69,7 +69,7 @@ pub struct Server {
     pub name: String,
     /// The same in every process that reads this entry, whatever its environment.
     pub cache_key: String,
-    /// Like `cache_key`, but it outlasts a change of credentials or options.
+    /// Like `cache_key`, but it outlasts a change of credentials or options, and a move of the config.
     pub identity: String,
     /// Or why the entry cannot be used.
     pub transport: Result<Transport, String>,
@@ -155,7 +155,7 @@ impl Server {
         let startup_timeout = duration(field(fields, &["startupTimeoutMs", "startup_timeout_ms"]), 1.0)
             .or(duration(&fields["startup_timeout_sec"], 1000.0));
         let address =
-            json!([document.path, name, entry.command_line(), field(fields, &["httpUrl", "serverUrl", "url"])]);
+            json!([name, entry.command_line(), field(fields, &["httpUrl", "serverUrl", "url"])]);
         let as_written = fields.to_string();
         let follows_workspace =
             ["${workspace", "${cwd", "\".\"", "\"./", "\"../"].iter().any(|sign| as_written.contains(sign))
@@ -163,13 +163,14 @@ impl Server {
         Self {
             name: name.clone(),
             cache_key: util::digest(&json!([
+                document.path,
                 address,
                 field(fields, &["env", "environment"]),
                 field(fields, &["headers", "http_headers"]),
                 fields["cwd"],
                 workspace.filter(|_| follows_workspace)
             ])),
-            identity: util::digest(&address),
+            identity: util::digest(&json!([address, follows_workspace.then_some(&document.path)])),
             filter: Ceiling {
                 // Gemini allows `name(anything)`.
                 allow: allowed.map(|list| {

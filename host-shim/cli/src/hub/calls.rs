@@ -163,7 +163,12 @@ impl Hub {
         };
         let notices = caller.tenant.notices(&caller.session).await;
         // Some clients show structured content instead of the blocks.
-        result.structured_content.take_if(|_| name == "call_tools" && !notices.is_empty());
+        if let Some(report) = result.structured_content.as_mut().and_then(Value::as_object_mut)
+            && name == "call_tools"
+            && !notices.is_empty()
+        {
+            report.insert("notice".to_owned(), notices.as_str().into());
+        }
         result.content.extend((!notices.is_empty()).then(|| ContentBlock::text(notices)));
         Ok(ServerResult::CallToolResult(result))
     }

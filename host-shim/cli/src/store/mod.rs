@@ -104,9 +104,10 @@ impl State {
         decode(&self.record(key)?)
     }
 
-    /// Each with the rest of its key. One that cannot be read does not hide the others.
+    /// Each with the rest of its key, the last written last. One that cannot be read does not hide the others.
     pub fn list<T: DeserializeOwned>(&self, prefix: &str) -> Result<Vec<Result<(String, T)>>> {
-        let records = self.read(&[Selector::Prefix(prefix.to_owned())])?;
+        let mut records = self.read(&[Selector::Prefix(prefix.to_owned())])?;
+        records.sort_by_key(|stored| stored.revision);
         let decoded = records.iter().filter_map(|stored| {
             Some(decode(stored).transpose()?.map(|value| (stored.key[prefix.len()..].to_owned(), value)))
         });
