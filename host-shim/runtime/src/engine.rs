@@ -1,6 +1,7 @@
 //! Compiles components, and keeps the compiled code on disk.
 
 use std::{
+    cmp::Reverse,
     hash::{DefaultHasher, Hash, Hasher},
     io::{self, Write},
     path::{Path, PathBuf},
@@ -14,6 +15,8 @@ use crate::{Error, instance::Bounds, ticker::Ticker};
 
 /// A thread that calls into a component needs this much stack, plus its own.
 const WASM_STACK_BYTES: usize = 1 << 20;
+/// The cache keeps this many of the latest.
+const CACHED_FILES: usize = 32;
 
 /// A compiler and its cache. Clones share both.
 #[derive(Clone)]
@@ -91,5 +94,10 @@ fn save(path: &Path, compiled: &component::Component) -> io::Result<()> {
     file.write_all(&compiled.serialize().map_err(io::Error::other)?)?;
     file.as_file().sync_all()?;
     file.persist(path)?;
+    // Every release and every reload leaves a file of some megabytes.
+    let mut files: Vec<_> =
+        std::fs::read_dir(folder)?.flatten().filter(|file| file.path().extension() == path.extension()).collect();
+    files.sort_by_cached_key(|file| Reverse(file.metadata().and_then(|metadata| metadata.modified()).ok()));
+    files.iter().skip(CACHED_FILES).for_each(|file| _ = std::fs::remove_file(file.path()));
     Ok(())
 }

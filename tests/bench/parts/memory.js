@@ -37,7 +37,7 @@ export async function memory(bench) {
 
   const rows = Object.entries(results).map(([name, rounds]) => {
     const ratio = medianOf(rounds, "rss") / medianOf(results["mcp-compressor"], "rss");
-    return [name, ...["rss", "pss", "unshared"].map((field) => size(medianOf(rounds, field))), ...(name === "toolgate" ? atMost(ratio, 0.5) : [times(ratio)])];
+    return [name, ...["anonymous", "rss"].map((field) => size(medianOf(rounds, field))), ...(name === "toolgate" ? atMost(ratio, 0.5) : [times(ratio)])];
   });
-  table([`${TOOLS} tools`, "RSS", "PSS", "private", "RSS against mcp-compressor", "target", "result"], rows);
+  table([`${TOOLS} tools`, "not backed by files", "RSS", "RSS against mcp-compressor", "target", "result"], rows);
 }

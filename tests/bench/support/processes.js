@@ -24,7 +24,7 @@ export async function listening(box, { command, args, env }) {
 export function memoryOf(pid) {
   const rollup = fs.readFileSync(`/proc/${pid}/smaps_rollup`, "utf8");
   const field = (name) => 1024 * rollup.match(new RegExp(`^${name}: +(\\d+)`, "m"))[1];
-  return { rss: field("Rss"), pss: field("Pss"), unshared: field("Private_Clean") + field("Private_Dirty") };
+  return { rss: field("Rss"), anonymous: field("Anonymous") };
 }
 
 /** Undefined if the process has ended. */

@@ -186,7 +186,9 @@ impl Reader<'_> {
     }
 
     fn is_live(&self, term: &TermId) -> bool {
-        self.postings.list(*term).iter().any(|posting| self.catalog.tool(posting.tool).is_some())
+        let list = self.postings.list(*term);
+        !list.is_empty()
+            && (self.catalog.removed() == 0 || list.iter().any(|posting| self.catalog.tool(posting.tool).is_some()))
     }
 
     fn known(&self, stem: &str) -> Option<TermId> {

@@ -137,16 +137,17 @@ impl Scores {
     /// The best `count` tools that `admit` accepts. It is asked only about those that could place.
     pub fn best<'a>(&self, catalog: &'a Catalog, count: usize, admit: impl Fn(&'a Tool) -> bool) -> Vec<Scored<'a>> {
         let keep = count.max(VARIETY_WINDOW);
-        let (mut best, mut floor) = (Vec::new(), 0.0);
-        for &id in &self.touched {
-            let Tally { score, matched, .. } = self.tallies[id as usize];
-            if score >= floor {
+        let mut rest: Vec<_> = self.touched.iter().map(|&id| (self.tallies[id as usize].score, id)).collect();
+        let (mut best, mut batch) = (Vec::new(), keep);
+        // Most tools are on, so the first batch is usually enough.
+        while best.len() < keep && !rest.is_empty() {
+            let place = rest.len().saturating_sub(batch);
+            let floor = rest.select_nth_unstable_by(place, |a, b| a.0.total_cmp(&b.0)).1.0;
+            for (score, id) in rest.extract_if(.., |(score, _)| score.total_cmp(&floor).is_ge()) {
+                let matched = self.tallies[id as usize].matched;
                 best.extend(catalog.tool(id).filter(|tool| admit(tool)).map(|tool| Scored { tool, score, matched }));
-                if best.len() / 2 >= keep {
-                    floor = best.select_nth_unstable_by(keep - 1, best_first).1.score;
-                    best.truncate(keep);
-                }
             }
+            batch = batch.saturating_mul(4);
         }
         best.sort_unstable_by(best_first);
         self.vary(&mut best);

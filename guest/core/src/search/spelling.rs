@@ -1,5 +1,7 @@
 //! Recognises pinyin in a query: spaced, run together, or as initials.
 
+use std::cell::LazyCell;
+
 use super::{
     chinese::{self, LONGEST_SYLLABLE},
     vocabulary::Gram,
@@ -51,30 +53,30 @@ pub fn read(words: &[String], is_english: impl Fn(&str) -> bool, indexed: impl F
     let mut understood = 0;
     for run in readable.chunk_by(|a, b| a.1 && b.1) {
         let letters: String = run.iter().map(|(word, _)| *word).collect();
-        let foreign = run.iter().any(|(word, _)| !is_english(word));
+        let foreign = LazyCell::new(|| run.iter().any(|(word, _)| !is_english(word)));
         let before = spelled.grams.len() + spelled.words.len();
         // "can you" is pinyin too, but not in the middle of an English sentence.
-        if let Some(ends) = (run[0].1 && (foreign || all_readable)).then(|| syllables(&letters)).flatten() {
+        if let Some(ends) = (run[0].1 && (*foreign || all_readable)).then(|| syllables(&letters)).flatten() {
             let pairs = spans(&ends, 2).map(|(from, to)| &letters[from..to]);
-            let alone = (all_readable && foreign && ends[0].contains(&letters.len())).then_some(letters.as_str());
+            let alone = (all_readable && *foreign && ends[0].contains(&letters.len())).then_some(letters.as_str());
             let grams = pairs.chain(alone).map(|letters| Gram::Spelling(letters.bytes().collect()));
             spelled.grams.extend(grams.filter(|gram| indexed(*gram)));
-            if foreign && mostly_readable {
+            if *foreign && mostly_readable {
                 spelled.words.extend(dictionary_words(&letters, &ends));
             }
         }
         if let [(word, _)] = run
             && word.bytes().all(|letter| letter.is_ascii_lowercase())
-            && (words.len() == 1 || (foreign && (word.len() >= 4 || words.len() <= MAX_WORDS_FOR_SHORT_INITIALS)))
+            && (word.len() >= 4 || words.len() <= MAX_WORDS_FOR_SHORT_INITIALS)
         {
             let windows = word.as_bytes().windows(word.len().min(4));
             let grams: Vec<Gram> = windows.map(|window| Gram::Initials(window.iter().copied().collect())).collect();
             // Any letters share a window with some text; real initials share them all.
-            if grams.iter().all(|gram| indexed(*gram)) {
+            if grams.iter().all(|gram| indexed(*gram)) && (words.len() == 1 || *foreign) {
                 spelled.grams.extend(grams);
             }
         }
-        if foreign && spelled.grams.len() + spelled.words.len() > before {
+        if spelled.grams.len() + spelled.words.len() > before && *foreign {
             understood += run.len();
         }
     }

@@ -4,11 +4,7 @@ use std::{env, path::PathBuf, sync::Arc};
 
 use anyhow::{Context as _, Result};
 use axum::middleware;
-use rmcp::{
-    ServiceExt,
-    service::ServerInitializeError,
-    transport::{async_rw::AsyncRwTransport, io::stdio_pipes},
-};
+use rmcp::{ServiceExt, service::ServerInitializeError, transport::async_rw::AsyncRwTransport};
 
 use super::{Context, current_folder};
 use crate::{
@@ -17,7 +13,7 @@ use crate::{
     components::Choice,
     http::{self, origins},
     hub::Hub,
-    mcp::{Endpoint, Options},
+    mcp::{Endpoint, Options, stdio},
     panel::Panel,
     store::Reach,
     upstream::child::MAX_MESSAGE_BYTES,
@@ -59,7 +55,7 @@ pub async fn gateway(
 }
 
 async fn on_stdio(endpoint: Arc<Endpoint>) -> Result<()> {
-    let (input, output) = stdio_pipes();
+    let (input, output) = stdio::open();
     match endpoint
         .connect()
         .serve(AsyncRwTransport::new_server(input, output).with_max_line_length(MAX_MESSAGE_BYTES))

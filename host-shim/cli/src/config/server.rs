@@ -154,8 +154,7 @@ impl Server {
             if *dialect == Dialect::Opencode { (timeout, None) } else { (None, timeout) };
         let startup_timeout = duration(field(fields, &["startupTimeoutMs", "startup_timeout_ms"]), 1.0)
             .or(duration(&fields["startup_timeout_sec"], 1000.0));
-        let address =
-            json!([name, entry.command_line(), field(fields, &["httpUrl", "serverUrl", "url"])]);
+        let address = json!([name, entry.command_line(), field(fields, &["httpUrl", "serverUrl", "url"])]);
         let as_written = fields.to_string();
         let follows_workspace =
             ["${workspace", "${cwd", "\".\"", "\"./", "\"../"].iter().any(|sign| as_written.contains(sign))

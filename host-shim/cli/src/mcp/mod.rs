@@ -5,6 +5,7 @@ mod caller;
 mod changes;
 mod legacy;
 mod rounds;
+pub mod stdio;
 
 use std::sync::{Arc, OnceLock};
 

@@ -370,7 +370,8 @@ describe("refusals", () => {
     );
     await session.turn(subAgent(child));
     assert.deepEqual(child.tools, META_TOOLS);
-    assert.deepEqual((await session.verdicts()).slice(0, 4), [
+    assert.deepEqual((await session.verdicts()).slice(0, 5), [
+      "subagent ok",
       "read direct-call",
       "is_banned banned",
       "echoes switched-off",
@@ -432,9 +433,10 @@ describe("approvals", () => {
 
     // DSH lets no sub-agent ask.
     await session.turn(subAgent(model.script(call("needs_consent"))));
-    assert.deepEqual((await session.verdicts()).slice(0, 3), [
+    assert.deepEqual((await session.verdicts()).slice(0, 4), [
       "needs_consent ok",
       "needs_consent declined",
+      "subagent ok",
       "needs_consent approval-unavailable",
     ]);
   });
