@@ -26,7 +26,21 @@ use tokio::runtime::Builder;
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::{filter::Targets, fmt, prelude::*};
 
+/// After one large block, such as a component or a long result, glibc keeps that much in each of many arenas.
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+#[allow(unsafe_code, reason = "mallopt only sets numbers, and no other thread runs yet")]
+fn bound_the_allocator() {
+    let cores = std::thread::available_parallelism().map_or(1, |cores| cores.get() as i32);
+    for (option, value) in
+        [(libc::M_MMAP_THRESHOLD, 1 << 20), (libc::M_TRIM_THRESHOLD, 4 << 20), (libc::M_ARENA_MAX, cores + 1)]
+    {
+        unsafe { libc::mallopt(option, value) };
+    }
+}
+
 fn main() -> ExitCode {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    bound_the_allocator();
     match run(Cli::parse()) {
         Ok(code) => code,
         Err(error)

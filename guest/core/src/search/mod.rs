@@ -35,6 +35,7 @@ pub struct Index {
     /// Every tool before this one is indexed.
     indexed: ToolId,
     postings: postings::Postings,
+    memo: query::Memo,
     names: Option<names::Names>,
     vectors: vectors::Vectors,
     scores: scores::Scores,
@@ -90,7 +91,7 @@ impl Index {
             )));
         }
         while self.step(catalog) {}
-        let reader = query::Reader { postings: &self.postings, catalog };
+        let reader = query::Reader { memo: self.memo.for_catalog(catalog), postings: &self.postings, catalog };
         let query = reader.read(typed);
         let use_vectors = !query.chinese && !typed.is_empty() && self.vectors.ready(catalog);
         if use_vectors && search.vector.is_none() {
@@ -98,7 +99,7 @@ impl Index {
         }
         self.scores.tally(catalog, &self.postings, &query);
         if let Some(vector) = search.vector.filter(|_| use_vectors) {
-            self.scores.fuse(catalog, &query, &self.vectors.similarities(vector));
+            self.scores.fuse(catalog, &self.vectors.similarities(vector), query::has_english(typed));
         }
 
         let folded = analysis::fold(typed);

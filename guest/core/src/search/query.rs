@@ -1,6 +1,6 @@
 //! Reads a query as concepts: things that it mentions, each with the terms that could stand for it.
 
-use std::sync::LazyLock;
+use std::{cell::RefCell, sync::LazyLock};
 
 use rustc_hash::FxHashMap;
 
@@ -11,7 +11,7 @@ use super::{
     spelling,
     vocabulary::{Gram, TermId},
 };
-use crate::catalog::Catalog;
+use crate::catalog::{Catalog, ToolId};
 
 const SYNONYM: f32 = 0.5;
 const RELATIVE: f32 = 0.4;
@@ -39,6 +39,7 @@ const LITERAL: f32 = 0.25;
 const MAX_STEP_BYTES: usize = 20;
 /// Among more words than this, an unknown one is a name and not a slip.
 const MAX_WORDS_CORRECTED: usize = 12;
+const MAX_MEMO_STEMS: usize = 4096;
 
 static SYNONYMS: LazyLock<FxHashMap<String, Vec<String>>> = LazyLock::new(|| {
     let mut table: FxHashMap<String, Vec<String>> = FxHashMap::default();
@@ -59,8 +60,6 @@ pub struct Query {
     pub concepts: Vec<(Concept, bool)>,
     /// It is in Chinese or pinyin, which an English embedding model would misread.
     pub chinese: bool,
-    /// It has an everyday English word, and so is no mere noise.
-    pub has_english: bool,
     /// It is a short list of steps, each of which may need its own tool.
     pub has_steps: bool,
 }
@@ -105,6 +104,11 @@ fn is_literal(chunk: &str) -> bool {
     chunk.contains(['/', '\\', '@']) || chunk.starts_with(|c: char| c.is_ascii_digit())
 }
 
+/// Whether `text` has an everyday English word, and so is no mere noise.
+pub fn has_english(text: &str) -> bool {
+    crate::text::identifier_parts(text).filter_map(analysis::stem).any(|stem| english::usage(&stem).0 > 0.0)
+}
+
 fn has_steps(text: &str) -> bool {
     let starts_step = |word: &str| matches!(word, "and" | "then");
     let joints = text.matches([',', ';', '、', '并']).count()
@@ -113,7 +117,31 @@ fn has_steps(text: &str) -> bool {
     joints > 0 && text.len() <= (joints + 1) * MAX_STEP_BYTES
 }
 
+/// The concepts of English stems, with and without corrections, while the catalog stays as it is.
+#[derive(Default)]
+pub struct Memo {
+    /// How many tools had been added and removed.
+    as_of: (ToolId, usize),
+    concepts: RefCell<[FxHashMap<String, Concept>; 2]>,
+}
+
+impl Memo {
+    pub fn for_catalog(&mut self, catalog: &Catalog) -> &Self {
+        let as_of = (catalog.end(), catalog.removed());
+        if self.as_of != as_of || self.concepts.get_mut().iter().any(|stems| stems.len() > MAX_MEMO_STEMS) {
+            *self = Self { as_of, ..Self::default() };
+        }
+        self
+    }
+
+    fn concept(&self, stem: &str, correct: bool, work_out: impl FnOnce() -> Concept) -> Concept {
+        let known = &mut self.concepts.borrow_mut()[usize::from(correct)];
+        known.get(stem).cloned().unwrap_or_else(|| known.entry(stem.to_owned()).insert_entry(work_out()).get().clone())
+    }
+}
+
 pub struct Reader<'a> {
+    pub memo: &'a Memo,
     pub postings: &'a Postings,
     pub catalog: &'a Catalog,
 }
@@ -121,7 +149,7 @@ pub struct Reader<'a> {
 impl Reader<'_> {
     pub fn read(&self, text: &str) -> Query {
         let text = analysis::fold(text);
-        let mut mentions = Mentions::default();
+        let (vocabulary, mut mentions) = (&self.postings.vocabulary, Mentions::default());
         let mut runs: Vec<String> = Vec::new();
         let mut previous: Option<&str> = None;
         let (mut han_characters, mut words) = (0, 0);
@@ -137,8 +165,9 @@ impl Reader<'_> {
                         runs.push(run.to_lowercase());
                         for word in analysis::words(run) {
                             let stem = analysis::stem(word);
+                            let first = previous.replace(word).filter(|_| stem.is_some());
                             let joined =
-                                previous.replace(word).filter(|_| stem.is_some()).map(|first| [first, word].concat());
+                                first.map(|first| [first, word].concat()).filter(|joined| vocabulary.may_have(joined));
                             words += usize::from(stem.is_some());
                             let halves = stem.as_ref().and_then(|stem| self.halves(word, stem));
                             halves
@@ -160,8 +189,6 @@ impl Reader<'_> {
 
         let mut mentions: Vec<_> = mentions.0.into_iter().collect();
         mentions.sort_unstable_by_key(|(_, (order, _))| *order);
-        let has_english =
-            mentions.iter().any(|(mention, _)| matches!(mention, Mention::Stem(stem) if english::usage(stem).0 > 0.0));
         let correct = words <= MAX_WORDS_CORRECTED && !is_pinyin;
         let concepts = mentions.into_iter().map(|(mention, (_, count))| {
             let mut concept = self.concept(&mention, correct);
@@ -171,7 +198,6 @@ impl Reader<'_> {
         Query {
             concepts: concepts.filter(|(concept, _)| !concept.is_empty()).collect(),
             chinese: han_characters > words || is_pinyin,
-            has_english,
             has_steps: has_steps(&text),
         }
     }
@@ -219,7 +245,7 @@ impl Reader<'_> {
 
     fn concept(&self, mention: &Mention, correct: bool) -> Concept {
         match mention {
-            Mention::Stem(stem) => self.english(stem, correct),
+            Mention::Stem(stem) => self.memo.concept(stem, correct, || self.english(stem, correct)),
             Mention::Joined(word) => self.weighed(analysis::stem(word).and_then(|stem| self.known(&stem)), JOINED),
             Mention::HanWord(word) => self.weighed(self.known(word), 1.0),
             Mention::Gloss(word) => self.translated(word, GLOSS),

@@ -69,18 +69,14 @@ impl Scores {
             for &(term, weight) in concept {
                 // A faint stand-in adds to a score, but does not answer the concept.
                 let (answers, weight) = (u16::from(weight >= importance * ANSWERING), weight / f32::from(u16::MAX));
+                let (in_chinese, tallies) = (is_gloss.then_some(&postings.in_chinese), &mut self.tallies[..]);
                 for posting in postings.list(term) {
-                    let weight = if *is_gloss && !postings.in_chinese[posting.tool as usize] {
-                        weight * TRANSLATED
-                    } else {
-                        weight
-                    };
-                    let (tally, gain) = (&mut self.tallies[posting.tool as usize], weight * f32::from(posting.weight));
-                    if tally.concept == 0 {
-                        self.touched.push(posting.tool);
-                    }
-                    let rival = if tally.concept == number { tally.best } else { 0.0 };
-                    let (best, other) = if gain > rival { (gain, rival) } else { (rival, gain) };
+                    let is_translated = in_chinese.is_some_and(|in_chinese| !in_chinese[posting.tool as usize]);
+                    let gain = if is_translated { weight * TRANSLATED } else { weight } * f32::from(posting.weight);
+                    let tally = &mut tallies[posting.tool as usize];
+                    // Positive floats order as their bits do, and integers are chosen without branches that would mispredict.
+                    let (gain, rival) = (gain.to_bits(), tally.best.to_bits() * u32::from(tally.concept == number));
+                    let [best, other, rival] = [gain.max(rival), gain.min(rival), rival].map(f32::from_bits);
                     tally.score += best - rival + FURTHER_MATCH * other;
                     (tally.concept, tally.best) = (number, best);
                     tally.matched |= u32::from(answers) << bit;
@@ -88,6 +84,13 @@ impl Scores {
                 }
             }
         }
+        self.touched.resize(self.tallies.len(), 0);
+        let mut count = 0;
+        for (id, tally) in (0..).zip(&self.tallies) {
+            self.touched[count] = id;
+            count += usize::from(tally.concept != 0);
+        }
+        self.touched.truncate(count);
         self.redundancy = if query.has_steps { REDUNDANCY_AMONG_STEPS } else { REDUNDANCY };
         // A gloss is too loose to say that a name was meant.
         for &id in self.touched.iter().filter(|_| !query.chinese) {
@@ -111,13 +114,13 @@ impl Scores {
     }
 
     /// Mixes in each tool's similarity, after bringing both kinds of score to one scale.
-    pub fn fuse(&mut self, catalog: &Catalog, query: &Query, similarities: &[Option<f32>]) {
+    pub fn fuse(&mut self, catalog: &Catalog, similarities: &[Option<f32>], has_english: bool) {
         let known =
             || (0..).zip(similarities).filter_map(|(id, cosine)| catalog.tool(id).and(*cosine).map(|c| (id, c)));
         let (count, sum, nearest) =
             known().fold((0.0, 0.0, f32::MIN), |(count, sum, nearest), (_, c)| (count + 1.0, sum + c, c.max(nearest)));
         let (mean, highest) = (sum / count, self.highest(catalog));
-        if count == 0.0 || (highest == 0.0 && !query.has_english && nearest < MIN_SIMILARITY_ALONE) {
+        if count == 0.0 || (highest == 0.0 && !has_english && nearest < MIN_SIMILARITY_ALONE) {
             return;
         }
         for &id in &self.touched {
@@ -137,14 +140,14 @@ impl Scores {
     /// The best `count` tools that `admit` accepts. It is asked only about those that could place.
     pub fn best<'a>(&self, catalog: &'a Catalog, count: usize, admit: impl Fn(&'a Tool) -> bool) -> Vec<Scored<'a>> {
         let keep = count.max(VARIETY_WINDOW);
-        let mut rest: Vec<_> = self.touched.iter().map(|&id| (self.tallies[id as usize].score, id)).collect();
+        let mut rest: Vec<_> = self.touched.iter().map(|&id| (self.tallies[id as usize].score.to_bits(), id)).collect();
         let (mut best, mut batch) = (Vec::new(), keep);
         // Most tools are on, so the first batch is usually enough.
         while best.len() < keep && !rest.is_empty() {
             let place = rest.len().saturating_sub(batch);
-            let floor = rest.select_nth_unstable_by(place, |a, b| a.0.total_cmp(&b.0)).1.0;
-            for (score, id) in rest.extract_if(.., |(score, _)| score.total_cmp(&floor).is_ge()) {
-                let matched = self.tallies[id as usize].matched;
+            let floor = rest.select_nth_unstable_by_key(place, |(bits, _)| *bits).1.0;
+            for (_, id) in rest.extract_if(.., |(bits, _)| *bits >= floor) {
+                let Tally { score, matched, .. } = self.tallies[id as usize];
                 best.extend(catalog.tool(id).filter(|tool| admit(tool)).map(|tool| Scored { tool, score, matched }));
             }
             batch = batch.saturating_mul(4);

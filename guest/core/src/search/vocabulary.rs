@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, ops::Bound};
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::analysis;
 
@@ -10,6 +10,9 @@ pub type TermId = u32;
 
 /// At most this many look-alikes stand in for one word.
 const MAX_RELATIVES: usize = 12;
+const START: usize = 6;
+/// Stemming changes no more than this much of a word's end, bar a few rare endings.
+const ENDING: usize = 4;
 
 /// A term that is not a word.
 #[derive(Clone, Copy, Eq, Hash, PartialEq)]
@@ -40,6 +43,8 @@ pub struct Vocabulary {
     /// Words as they were written, so that each is stemmed once.
     written: FxHashMap<Box<str>, Option<TermId>>,
     grams: FxHashMap<Gram, TermId>,
+    /// How the longer stems begin.
+    starts: FxHashSet<[u8; START]>,
     /// Stems of plain letters, each with the set of its letters.
     forwards: BTreeMap<Box<str>, (TermId, u32)>,
     backwards: BTreeMap<Box<str>, (TermId, u32)>,
@@ -74,6 +79,12 @@ impl Vocabulary {
         self.stems.get(stem).copied()
     }
 
+    /// A quick test, without stemming, that fails for most long words that have no term.
+    pub fn may_have(&self, word: &str) -> bool {
+        let start = word.as_bytes().first_chunk::<START>().filter(|_| word.len() >= START + ENDING && word.is_ascii());
+        start.is_none_or(|start| self.starts.contains(&start.map(|letter| letter.to_ascii_lowercase())))
+    }
+
     pub fn gram(&self, gram: Gram) -> Option<TermId> {
         self.grams.get(&gram).copied()
     }
@@ -92,6 +103,7 @@ impl Vocabulary {
             let term = self.count;
             self.count += 1;
             self.stems.insert(stem.into(), term);
+            self.starts.extend(stem.as_bytes().first_chunk::<START>());
             if stem.len() >= 3 && stem.bytes().all(|letter| letter.is_ascii_lowercase()) {
                 self.forwards.insert(stem.into(), (term, letter_set(stem)));
                 self.backwards.insert(reversed(stem).into(), (term, letter_set(stem)));

@@ -64,7 +64,7 @@ impl Hub {
                 if !session.unfiltered.swap(true, Relaxed) {
                     tracing::warn!("every tool is listed, because filtering failed: {error}");
                     // So that the client is told again when filtering recovers.
-                    session.listed.send_modify(|[tools, _]| tools.clear());
+                    session.listed.send_modify(|[tools, _]| *tools = "unfiltered".to_owned());
                 }
                 let routes =
                     self.catalog.routes().into_iter().filter(|(name, route)| tenant.admits(name, &route.tool().name));
