@@ -15,10 +15,10 @@ type Insertion = (u32, String);
 
 /// Text to add, by rising offset. None of it holds a line break.
 pub fn insertions(program: &Program<'_>) -> Vec<Insertion> {
-    let mut walker = Walker { source: program.source_text, found: Vec::new(), depth: 0 };
+    let mut walker = Walker { source: program.source_text, found: Vec::new(), depth: 0, is_main_used: false };
     walker.visit_program(program);
     let mut found = walker.found;
-    found.extend(start(program));
+    found.extend(start(program, walker.is_main_used));
     found.sort_by_key(|(at, _)| *at);
     found
 }
@@ -37,13 +37,21 @@ fn declared<'a>(statement: &'a Statement<'_>) -> Option<&'a str> {
 }
 
 /// Makes the result of a program that is only a function, or ends by calling its own, that function's result.
-fn start(program: &Program<'_>) -> Vec<Insertion> {
-    let runnable: Vec<_> = program.body.iter().filter(|statement| !statement.is_typescript_syntax()).collect();
+fn start(program: &Program<'_>, is_main_used: bool) -> Vec<Insertion> {
+    let is_runnable = |statement: &&Statement<'_>| {
+        !statement.is_typescript_syntax() && !matches!(statement, Statement::EmptyStatement(_))
+    };
+    let runnable: Vec<_> = program.body.iter().filter(is_runnable).collect();
     let names: Vec<_> = runnable.iter().copied().filter_map(declared).collect();
-    let entry = if let [only] = names[..] { Some(only) } else { names.contains(&"main").then_some("main") };
+    let only_declares = runnable.iter().all(|statement| statement.is_declaration());
+    let entry = match names[..] {
+        [only] if runnable.len() == 1 => Some(only),
+        _ => (only_declares && names.contains(&"main") && !is_main_used).then_some("main"),
+    };
+    // A parameter with a default is not counted in a function's length.
     match (&runnable[..], entry) {
-        ([.., last], Some(entry)) if names.len() == runnable.len() => {
-            vec![(last.span().end, format!(";return {entry}(tools);"))]
+        ([.., last], Some(entry)) => {
+            vec![(last.span().end, format!(";return {entry}(...Array({entry}.length).fill(tools));"))]
         }
         ([Statement::ExpressionStatement(only)], _) if only.expression.without_parentheses().is_function() => {
             vec![(only.span.start, "return (".to_owned()), (only.expression.span().end, ")(tools)".to_owned())]
@@ -74,8 +82,9 @@ fn starts(expression: &Expression<'_>, own_functions: &[&str]) -> bool {
 struct Walker<'a> {
     source: &'a str,
     found: Vec<Insertion>,
-    /// How many functions and classes enclose this place.
+    /// How many functions, classes and namespaces enclose this place.
     depth: u32,
+    is_main_used: bool,
 }
 
 impl Walker<'_> {
@@ -95,6 +104,20 @@ impl Walker<'_> {
 }
 
 impl<'a> Visit<'a> for Walker<'_> {
+    fn visit_identifier_reference(&mut self, reference: &IdentifierReference<'a>) {
+        self.is_main_used |= reference.name == "main";
+    }
+
+    /// A large factor, such as 10^18, is meant as an ordinary number.
+    fn visit_binary_expression(&mut self, binary: &BinaryExpression<'a>) {
+        let scales = matches!(binary.operator, BinaryOperator::Multiplication | BinaryOperator::Division);
+        for operand in
+            [&binary.left, &binary.right].into_iter().filter(|operand| !(scales && operand.is_number_literal()))
+        {
+            self.visit_expression(operand);
+        }
+    }
+
     /// An integer that a double would round becomes a BigInt.
     fn visit_numeric_literal(&mut self, literal: &NumericLiteral<'a>) {
         let is_integer = literal.raw.is_some_and(|raw| raw.bytes().all(|byte| byte.is_ascii_digit() || byte == b'_'));
@@ -141,6 +164,10 @@ impl<'a> Visit<'a> for Walker<'_> {
 
     fn visit_arrow_function_expression(&mut self, arrow: &ArrowFunctionExpression<'a>) {
         self.inside(|walker| walk::walk_arrow_function_expression(walker, arrow));
+    }
+
+    fn visit_ts_module_block(&mut self, block: &TSModuleBlock<'a>) {
+        self.inside(|walker| walk::walk_ts_module_block(walker, block));
     }
 
     fn visit_class(&mut self, class: &Class<'a>) {

@@ -84,6 +84,8 @@ test("what an odd result says reaches a strict client", async (t) => {
     own_fields: [resultLine({ answer: "the gist" })],
     plain_string: [resultLine('"the gist"')],
     null_error: [`{"jsonrpc":"2.0","id":$ID,"error":null,"result":${JSON.stringify({ content: [text("the gist")] })}}`],
+    false_error: [`{"jsonrpc":"2.0","id":$ID,"error":false,"result":${JSON.stringify({ content: [text("the gist")] })}}`],
+    error_in_own_fields: [resultLine({ isError: true, message: "the gist" })],
     id_as_text: [`{"jsonrpc":"2.0","id":"$ID","result":${JSON.stringify({ content: [text("the gist")] })}}`],
     answered_twice: [resultLine({ content: [text("the gist")] }), resultLine({ content: [] })],
     // What JavaScript writes for text that was cut inside an emoji.
@@ -96,6 +98,11 @@ test("what an odd result says reaches a strict client", async (t) => {
   const says = (name) => gateway.call(`odd__${name}`, {}, { signal: AbortSignal.timeout(20_000) }).then(textOf, String);
   const outcomes = await Promise.all(Object.keys(replies).map(async (name) => [name, await says(name)]));
   assert.deepEqual(outcomes.filter(([, said]) => !said.includes("the gist")), []);
+});
+
+test("a null result ends its call", async (t) => {
+  const { gateway } = await through(t, { replies: { work: [resultLine("null")] } });
+  assert.deepEqual((await gateway.call("odd__work", {})).content, []);
 });
 
 test("a protocol error becomes a tool error that the model can read", async (t) => {

@@ -2,7 +2,8 @@
 {
   const { parse } = Date;
   const MONTHS = "janfebmaraprmayjunjulaugsepoctnovdec";
-  const CLOCK = /[T ,]+(\d\d?):(\d\d)(?::(\d\d)(\.\d+)?)? ?(am|pm)? ?(?:z|utc?|gmt)?(?:([+-]\d\d):?(\d\d)?)?(?: \(.*\))?$/i;
+  const CLOCK = /[T ,]+(\d\d?):(\d\d)(?::(\d\d)(\.\d+)?)? ?(am|pm)? ?(?:z|utc?|gmt)?(?:([+-]\d\d):?(\d\d)?)?(?: utc| \(.*\))?$/i;
+  const YEAR_AFTER_CLOCK = /( \d\d:\d\d:\d\d)( \d{4})/;
   const DAYS = [
     /^(?<year>\d{4})[-/](?<month>\d\d?)[-/](?<day>\d\d?)$/,
     /^(?<month>\d\d?)\/(?<day>\d\d?)\/(?<year>\d{4})$/,
@@ -20,7 +21,7 @@
     return `${year}-${two(monthNumber)}-${two(day)}T${two(fullHour)}:${two(minute)}:${two(second)}${fraction.padEnd(4, "0").slice(0, 4)}${zone}:${two(zoneMinute)}`;
   };
 
-  Date.parse = (text) => (Number.isNaN(parse(text)) ? parse(strict(String(text).trim())) : parse(text));
+  Date.parse = (text) => (Number.isNaN(parse(text)) ? parse(strict(String(text).trim().replace(YEAR_AFTER_CLOCK, "$2$1"))) : parse(text));
   const read = (values) => (values.length === 1 && typeof values[0] === "string" ? [Date.parse(values[0])] : values);
   globalThis.Date = Date.prototype.constructor = new Proxy(Date, {
     construct: (original, values, target) => Reflect.construct(original, read(values), target),

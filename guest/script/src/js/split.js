@@ -1,7 +1,7 @@
 // Boa tries the pattern anew at every character, which takes time in the square of the text's length.
 RegExp.prototype[Symbol.split] = function (input, limit = -1) {
   const text = String(input);
-  const scanner = new RegExp(this.source, `${this.flags.replace(/[gy]/g, "")}g`);
+  const scanner = new RegExp(this, `${this.flags.replace(/[gy]/g, "")}g`);
   if (text === "" && scanner.test("")) return [];
   const parts = [];
   let start = 0;

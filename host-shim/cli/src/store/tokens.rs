@@ -25,7 +25,9 @@ pub struct Token {
 
 impl Token {
     pub fn all(state: &State) -> Result<Vec<Result<Self>>> {
-        Ok(state.list(TOKENS)?.into_iter().map(|listed| listed.map(|(_, token)| token)).collect())
+        let mut tokens: Vec<Result<Self>> = state.list(TOKENS)?.into_iter().map(|listed| Ok(listed?.1)).collect();
+        tokens.sort_by_cached_key(|token| token.as_ref().map(|token| token.name.clone()).ok());
+        Ok(tokens)
     }
 
     /// The token that a session belongs to, if any.

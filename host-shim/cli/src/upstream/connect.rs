@@ -125,6 +125,7 @@ impl Connector {
         };
         // A server that ignores the probe is given up on only after ten seconds.
         let last = last.or((server.startup_timeout <= Duration::from_secs(20)).then_some(Opening::Initialize));
+        openings.extend(last.filter(|last| *last == Opening::Discover));
         openings.sort_by_key(|opening| Some(*opening) != last);
         let is_only_way = openings.len() == 1;
         let mut failure = anyhow!("it cannot be reached");

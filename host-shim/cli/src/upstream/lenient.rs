@@ -9,8 +9,8 @@ use regex::{Captures, Regex};
 use rmcp::{
     ErrorData,
     model::{
-        ClientJsonRpcMessage, ClientNotification, ClientRequest, CustomResult, ErrorCode, JsonRpcMessage,
-        ProtocolVersion, RequestId, ServerJsonRpcMessage, ServerResult,
+        CallToolResult, ClientJsonRpcMessage, ClientNotification, ClientRequest, CustomResult, ErrorCode,
+        JsonRpcMessage, ProtocolVersion, RequestId, ServerJsonRpcMessage, ServerResult,
     },
 };
 use serde::{Deserialize, de::IgnoredAny};
@@ -35,6 +35,7 @@ enum Asked {
 
 #[derive(Deserialize)]
 struct Envelope<'a> {
+    jsonrpc: Option<IgnoredAny>,
     id: Option<RequestId>,
     method: Option<IgnoredAny>,
     #[serde(borrow)]
@@ -75,7 +76,7 @@ impl Lenient {
         } else {
             line.into()
         };
-        let Envelope { id, method, result, error } = serde_json::from_str(&line).ok()?;
+        let Envelope { jsonrpc, id, method, result, error } = serde_json::from_str(&line).ok()?;
         if method.is_some() || id.is_none() {
             return serde_json::from_str(&line).ok();
         }
@@ -83,17 +84,18 @@ impl Lenient {
             RequestId::String(text) => text.parse().map_or(RequestId::String(text), RequestId::Number),
             number => number,
         };
-        let outcome = match (result, error) {
-            (None, None) => return None,
+        // A log line may have an id too, but has no `jsonrpc`.
+        if result.is_none() && error.is_none() && jsonrpc.is_none() {
+            return None;
+        }
+        let asked = self.0.remove(&id)?;
+        let outcome = match error.filter(|error| *error != false) {
             _ if line.len() > MAX_MESSAGE_BYTES => {
                 Err(json!(format!("the answer is over {} MB", MAX_MESSAGE_BYTES >> 20)))
             }
-            (_, Some(error)) => Err(error),
-            (Some(result), None) => {
-                result_of(*self.0.get(&id)?, result.get()).map_err(|error| json!(error.to_string()))
-            }
+            Some(error) => Err(error),
+            None => result_of(asked, result.map_or("{}", RawValue::get)).map_err(|error| json!(error.to_string())),
         };
-        self.0.remove(&id)?;
         Some(match outcome {
             Ok(result) => JsonRpcMessage::response(result, id),
             Err(error) => JsonRpcMessage::error(error_of(error), Some(id)),
@@ -103,15 +105,20 @@ impl Lenient {
 
 fn result_of(asked: Asked, json: &str) -> serde_json::Result<ServerResult> {
     match asked {
-        Asked::Call => serde_json::from_str(json).map(ServerResult::CallToolResult).or_else(|_| {
+        Asked::Call => {
+            if let Ok(result) = serde_json::from_str::<CallToolResult>(json)
+                && !result.content.is_empty()
+            {
+                return Ok(ServerResult::CallToolResult(result));
+            }
             let value: Value = serde_json::from_str(json)?;
             let is_own_kind = value.get("resultType").is_some_and(|kind| kind != "complete");
-            if is_own_kind {
+            if is_own_kind || value["content"] == json!([]) {
                 serde_json::from_value(value)
             } else {
                 Ok(ServerResult::CustomResult(CustomResult(value)))
             }
-        }),
+        }
         Asked::Initialize => {
             serde_json::from_value(handshake(&serde_json::from_str(json)?)).map(ServerResult::InitializeResult)
         }

@@ -109,7 +109,7 @@ impl Upstream {
         let hide = |text: &str| self.server.secrets.hide(text);
         match error {
             // rmcp words this itself, when a stream that it resumes has lost its session.
-            ServiceError::McpError(error) if error.message.starts_with("Session expired") => {
+            ServiceError::McpError(error) if error.message == "Session expired (HTTP 404)" => {
                 Fault::Interrupted(error.message.into_owned())
             }
             ServiceError::McpError(ErrorData { code, message, data }) => {
