@@ -107,17 +107,13 @@ fn result_of(asked: Asked, json: &str) -> serde_json::Result<ServerResult> {
     match asked {
         Asked::Call => {
             if let Ok(result) = serde_json::from_str::<CallToolResult>(json)
-                && !result.content.is_empty()
+                && (!result.content.is_empty() || result.structured_content.is_some())
             {
                 return Ok(ServerResult::CallToolResult(result));
             }
             let value: Value = serde_json::from_str(json)?;
             let is_own_kind = value.get("resultType").is_some_and(|kind| kind != "complete");
-            if is_own_kind || value["content"] == json!([]) {
-                serde_json::from_value(value)
-            } else {
-                Ok(ServerResult::CustomResult(CustomResult(value)))
-            }
+            if is_own_kind { serde_json::from_str(json) } else { Ok(ServerResult::CustomResult(CustomResult(value))) }
         }
         Asked::Initialize => {
             serde_json::from_value(handshake(&serde_json::from_str(json)?)).map(ServerResult::InitializeResult)
