@@ -167,7 +167,12 @@ impl Upstream {
             let due = async {
                 _ = self.wanted.subscribe().wait_for(|wanted| *wanted).await;
                 sleep_until(retry).await;
-                publish(Link::Starting, None).await;
+                // During another try, the last failure still says more than "starting" would.
+                if matches!(*self.link.borrow(), Link::Failed(..)) {
+                    self.link.send_replace(Link::Starting);
+                } else {
+                    publish(Link::Starting, None).await;
+                }
                 let relay = Relay::new(&self.server.name, client.clone(), self.calls.clone());
                 self.start(&connector, &relay).await
             };
