@@ -32,7 +32,7 @@ fn main() -> Result<()> {
     let component = Engine::new(None)?.load(toolgate_components::GATEWAY.bytes)?;
     let bench = Bench { component, tools: json_lines(file)? };
     let figures = match (part.as_str(), rest) {
-        ("build", []) => json!({"buildMs": millis(|| index(&bench.start()?, bench.events(0..bench.tools.len())))?}),
+        ("build", []) => json!({"buildMs": millis(index(&bench.start()?, bench.events(0..bench.tools.len()))?)}),
         ("scale", [queries, size]) => bench.scale(&json_lines(queries)?, size.parse()?)?,
         ("guard", [size]) => bench.guard(size.parse()?)?,
         _ => bail!("the parts are: build TOOLS; scale TOOLS QUERIES SIZE; guard TOOLS SIZE"),
@@ -45,8 +45,8 @@ fn json_lines(file: &str) -> Result<Vec<Value>> {
     Ok(std::fs::read_to_string(file)?.lines().map(serde_json::from_str).collect::<Result<_, _>>()?)
 }
 
-fn millis(work: impl FnOnce() -> Result<Duration>) -> Result<f64> {
-    Ok(work()?.as_secs_f64() * 1e3)
+fn millis(duration: Duration) -> f64 {
+    duration.as_secs_f64() * 1e3
 }
 
 /// The median, over batches, of the nanoseconds that one call takes.
@@ -131,16 +131,16 @@ impl Bench {
         gateway.apply(events)?;
         let catalog = gateway.search_memory_bytes()?;
         gateway.warm()?;
-        let (build_ms, whole) = (started.elapsed().as_secs_f64() * 1e3, gateway.search_memory_bytes()?);
+        let (build_ms, whole) = (millis(started.elapsed()), gateway.search_memory_bytes()?);
 
         let mut times = Vec::new();
         for query in queries.iter().cycle().take(3 * queries.len()) {
             let started = Instant::now();
             black_box(gateway.rank("s", query["query"].as_str().context("a query is not text")?, 10, None)?);
-            times.push(started.elapsed().as_secs_f64() * 1e3);
+            times.push(millis(started.elapsed()));
         }
         let additions =
-            (0..9).map(|nth| millis(|| index(&gateway, self.events(size + 50 * nth..size + 50 * (nth + 1)))));
+            (0..9).map(|nth| index(&gateway, self.events(size + 50 * nth..size + 50 * (nth + 1))).map(millis));
         let add_ms = median(additions.collect::<Result<_>>()?);
         Ok(json!({
             "buildMs": build_ms,
@@ -164,7 +164,7 @@ impl Bench {
                 thread::sleep(Duration::from_micros(200));
             }
             indexing.join().map_err(|_| anyhow!("indexing panicked"))??;
-            millis(|| Ok(longest))
+            Ok(millis(longest))
         })
     }
 

@@ -205,10 +205,7 @@ impl Reader<'_> {
     fn transport(&mut self) -> Result<Transport, String> {
         let fields = self.fields;
         // A restriction that cannot be read must not be dropped.
-        let is_flag = |value: &Value| {
-            value.is_boolean()
-                || value.as_str().is_some_and(|text| ["true", "false"].contains(&text.to_lowercase().as_str()))
-        };
+        let is_flag = |value: &Value| says(value, true) || says(value, false);
         if let Some(name) = ["disabled", "enabled", "startOff", "sandboxEnabled"]
             .iter()
             .find(|name| !fields[name].is_null() && !is_flag(&fields[name]))

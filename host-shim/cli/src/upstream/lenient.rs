@@ -1,7 +1,7 @@
 //! Reads a server's messages, forgiving what is sloppy but still says something.
 //!
 //! rmcp drops an answer that is not quite right, and its caller then waits for the timeout. It also tries each
-//! of 20 kinds of result in turn, which would cost more than all the rest of a relayed call.
+//! of 20 kinds of result in turn, where the request already says which kind to expect.
 
 use std::{collections::HashMap, sync::LazyLock};
 
